@@ -1,0 +1,1 @@
+"""The presets that come with rtstf, installed as `rtstf.presets`."""

@@ -1,0 +1,1 @@
+"""The running pipeline: from a device or a pipe to speakers, files and other programs."""

@@ -1,0 +1,1 @@
+"""The published space-time-frequency method, for instantaneous mixtures."""
