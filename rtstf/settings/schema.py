@@ -1,8 +1,8 @@
 """Every setting, with its type, limits and default."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, json
 
 from rtstf.limits import MAX_SOURCES
 from rtstf.settings.engine import EngineSettings
@@ -32,3 +32,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def microphones(self, channels: int) -> tuple[int, ...]:
         """Return the indices, from 0, of the microphones in a block of this width."""
         return tuple(range(channels)) if self.channels is None else tuple(c - 1 for c in self.channels)
+
+    def as_preset(self) -> dict[str, Any]:
+        """Return every value that is set, as plain data that resolves to these settings again."""
+        return _without_none(json.decode(json.encode(self)))
+
+
+def _without_none(table: dict[str, Any]) -> dict[str, Any]:
+    return {k: _without_none(v) if isinstance(v, dict) else v for k, v in table.items() if v is not None}
