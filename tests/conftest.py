@@ -20,6 +20,17 @@ COMMAND = str(Path(sysconfig.get_path("scripts"), "rtstf"))
 CORPUS = Corpus(Path(__file__).parent / "data")  # five synthetic voices
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail the run if any test was skipped, as CI does")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--no-skips") and reporter.stats.get("skipped"):
+        reporter.write_line("\nTests were skipped, which --no-skips forbids", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
 def run_rtstf(*arguments, code=0, text=True, timeout=120, **options):
     """Run the installed command, and check its exit code (unless None) and that it showed no traceback."""
     done = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=text, timeout=timeout, **options)
