@@ -3,22 +3,45 @@
 import sys
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Annotated
 
 import typer
 
-from rtstf.errors import Error
+from rtstf import __version__
+from rtstf.errors import Error, UsageError
+from rtstf.text import complain, show_log
 
 COMMANDS = ("demo", "separate", "live", "devices", "presets", "unmix", "analyze", "score")
 
 
+def _overview(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
+) -> None:
+    """Separate talkers from any two or more microphones, live or from files."""
+    if version or context.invoked_subcommand is None:
+        print(f"rtstf {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
 def main() -> None:
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-    app.callback()(lambda: None)
+    app = typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # plain help starts in half the time
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    )
+    app.callback(invoke_without_command=True)(_overview)
     for name in COMMANDS:
         if find_spec(f"rtstf.cli.{name}"):
             app.command(name)(getattr(import_module(f"rtstf.cli.{name}"), name))
+    show_log()
     try:
-        app()
+        sys.exit(app(prog_name="rtstf", standalone_mode=False))  # typer turns Ctrl-C into a silent 130
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        fault = " ".join(error.format_message().split())
+        complain(f"{fault} See `{context.command_path if context else 'rtstf'} --help`.")
+        sys.exit(UsageError.exit_code)
     except Error as error:
-        print(f"rtstf: {error}", file=sys.stderr)
+        complain(error)
         sys.exit(error.exit_code)
