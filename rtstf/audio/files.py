@@ -10,17 +10,13 @@ from typing import Any, Literal, Self
 import soundfile
 from numpy.typing import NDArray
 
+from rtstf.audio import libsndfile
 from rtstf.errors import Error
 
 Subtype = Literal["FLOAT", "PCM_16", "PCM_24", "PCM_32"]
 
 SAMPLE_BYTES: dict[Subtype, int] = {"FLOAT": 4, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4}
 WAV_MAX_BYTES = 2**32 - 2**16  # what a 32-bit size can hold, less room for the header
-
-# libsndfile commands that soundfile does not wrap.
-_SET_ADD_PEAK_CHUNK = 0x1050
-_UPDATE_HEADER_NOW = 0x1060
-_RF64_AUTO_DOWNGRADE = 0x1210
 
 
 def cannot_write(path: Path, cause: object) -> Error:
@@ -83,23 +79,24 @@ class AudioWriter:
         try:
             self._file = soundfile.SoundFile(descriptor, "w", rate, channels, subtype, format=container)
         except soundfile.LibsndfileError as error:
-            raise cannot_write(path, _cause(soundfile._ffi.NULL)) from error
+            raise cannot_write(path, libsndfile.last_error()) from error
         if container == "RF64":
-            self._command(_RF64_AUTO_DOWNGRADE, True)
+            libsndfile.command(self._file, libsndfile.RF64_AUTO_DOWNGRADE, True)
         elif container == "WAV":
-            self._command(_SET_ADD_PEAK_CHUNK, False)  # it holds the time of day, so equal runs would differ
+            # The PEAK chunk holds the time of day, so that equal runs would differ.
+            libsndfile.command(self._file, libsndfile.SET_ADD_PEAK_CHUNK, False)
         if keep_current or container == "FLAC":  # FLAC has no header at all until it is asked for
-            self._command(_UPDATE_HEADER_NOW, False)
+            libsndfile.command(self._file, libsndfile.UPDATE_HEADER_NOW)
 
     def write(self, block: NDArray[Any]) -> None:
         """Append `(frames, channels)`, or `(frames,)` to a mono file."""
         try:
             self._file.write(block)
         except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts on a short write
-            raise cannot_write(self.path, _cause(self._file._file)) from error
+            raise cannot_write(self.path, libsndfile.last_error(self._file)) from error
         self.frames += len(block)
         if self._keep_current:
-            self._command(_UPDATE_HEADER_NOW, False)
+            libsndfile.command(self._file, libsndfile.UPDATE_HEADER_NOW)
 
     def close(self) -> None:
         """Finish the header and wait for the disk. Closing twice is harmless."""
@@ -117,12 +114,3 @@ class AudioWriter:
         else:
             with suppress(Error):  # the first failure is the one to tell
                 self.close()
-
-    def _command(self, command: int, value: bool) -> None:
-        soundfile._snd.sf_command(self._file._file, command, soundfile._ffi.NULL, value)
-
-
-def _cause(handle: object) -> str:
-    """Return the system's own words, which soundfile's exception shortens to "System error"."""
-    message: str = soundfile._ffi.string(soundfile._snd.sf_strerror(handle)).decode(errors="replace")
-    return message.removeprefix("System error : ").rstrip(".")

@@ -90,6 +90,7 @@ def build_report(
         "ignored_channels": [{"channel": channel, "reason": ignored[channel]} for channel in sorted(ignored)],
         "bad_samples": findings.bad_samples,
         "sources": sources,
+        "front_back_ambiguous": settings.in_a_line,
         "events": [event.as_dict() | {"time": round(event.time, 3)} for event in timeline.events],
         "settings": settings.as_preset(),
     }

@@ -19,4 +19,4 @@ MaxReduction = Annotated[
 ]
 Profile = Annotated[Path | None, Option("--profile", help="Start from what was learned of this room.")]
 SaveProfile = Annotated[Path | None, Option("--save-profile", help="Keep what was learned of this room.")]
-Quiet = Annotated[bool, Option("--quiet", help="Print errors only.")]
+Quiet = Annotated[bool, Option("--quiet", help="Print only errors and faults of the input.")]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, to_builtins
+from msgspec import Meta, Struct, structs, to_builtins
 
 from rtstf.errors import Error
 from rtstf.limits import MAX_SOURCES
@@ -63,6 +63,12 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
                 "change --channels or the preset"
             )
         return tuple(channel - 1 for channel in self.channels)
+
+    def of_results(self) -> "Settings":
+        """Return only what decides the contents of a file's results: what repeats a run, and harms nothing."""
+        given = self.separate
+        separate = SeparateSettings(causal=given.causal, mics=given.mics, format=given.format, residual=given.residual)
+        return structs.replace(self, description="", save_profile=None, separate=separate, live=LiveSettings())
 
     def as_preset(self) -> dict[str, Any]:
         """Return every value that is set, as plain data that resolves to these settings again."""

@@ -20,7 +20,3 @@ class SeparateSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     jobs: Annotated[int, Meta(ge=1)] | None = None
     scheduler: str | None = None
     quiet: bool = False
-
-    def of_results(self) -> "SeparateSettings":
-        """Return only what decides the results' contents."""
-        return SeparateSettings(causal=self.causal, mics=self.mics, format=self.format, residual=self.residual)

@@ -1,0 +1,107 @@
+"""`rtstf.separate`: a whole recording in memory."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rtstf.audio.reading import Block, block_frames
+from rtstf.audio.report import Report, Segment
+from rtstf.batch.separation import Separation
+from rtstf.engine.findings import Talker
+from rtstf.engine.profile import Profile
+from rtstf.errors import Error
+from rtstf.limits import MAX_CHANNELS
+from rtstf.settings import Presets, resolve
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A separated recording. Source k is column k − 1 of `audio`."""
+
+    audio: Block = field(repr=False)  # (frames, sources), aligned with the input
+    rate: int
+    talkers: tuple[Talker, ...]  # the sources that were found; with `sources` given, any later columns are silent
+    report: Report = field(repr=False)  # what report.json holds, less what concerns files
+    profile: Profile = field(repr=False)  # what was learned of the room, for a warm start
+
+    @property
+    def segments(self) -> list[list[Segment]]:
+        """For each column, when it spoke: (start, end) in seconds."""
+        return [[(start, end) for start, end in source["segments"]] for source in self.report["sources"]]
+
+    @property
+    def ignored_channels(self) -> dict[int, str]:
+        """The channels that were left out at any time, with reasons."""
+        return {entry["channel"]: entry["reason"] for entry in self.report["ignored_channels"]}
+
+
+def separate(
+    audio: ArrayLike,
+    rate: int,
+    sources: int | None = None,
+    preset: Presets = "default",
+    *,
+    causal: bool | None = None,
+    profile: Profile | str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Result:
+    """Separate `(frames, channels)` audio, sampled at `rate` Hz, into `sources` talkers, or as many as it holds.
+
+    Integer arrays are scaled as soundfile scales them. With `causal` the result is what a `Separator` gives, without
+    its latency. `options` are a preset's keys, such as `channels="2-5"`, `filter="linear"` or `max_reduction=12`.
+    """
+    warm_start, path = (profile, None) if isinstance(profile, Profile) else (None, profile)
+    settings = resolve(resolve(preset, sources=sources, profile=path, **options), separate={"causal": causal})
+    samples = _checked(audio)
+    rate = _whole(rate)
+
+    def read() -> Iterator[Block]:
+        size = block_frames(samples.shape[1])
+        return (_as_float(samples[start : start + size]) for start in range(0, len(samples), size))
+
+    separation = Separation(read, rate, samples.shape[1], settings, warm_start)
+    separated = np.empty((len(samples), settings.columns), np.float32)
+    for block in separation.blocks():
+        separated[separation.frames - len(block) : separation.frames] = block
+    report = separation.report()
+    for source in report["sources"]:
+        del source["file"]
+    learned = separation.findings.profile()
+    if settings.save_profile:
+        learned.save(settings.save_profile)
+    separated = np.ascontiguousarray(separated[:, : len(report["sources"])])
+    return Result(separated, rate, separation.findings.talkers, report, learned)
+
+
+def _checked(audio: ArrayLike) -> NDArray[Any]:
+    try:
+        samples = np.asarray(audio)
+    except (ValueError, TypeError) as error:
+        raise Error("audio is not an array: give (frames, channels), with channels of one length") from error
+    if samples.dtype.kind not in "fiu":
+        raise Error(f"audio holds {samples.dtype.name}, not real numbers: give an array, as soundfile.read returns it")
+    if samples.ndim == 1:
+        raise Error("two different microphones are needed, and this is mono: give (frames, channels)")
+    if samples.ndim != 2 or not samples.shape[1]:
+        raise Error(f"audio has the shape {samples.shape}: give (frames, channels)")
+    if 0 < len(samples) <= MAX_CHANNELS < samples.shape[1]:
+        raise Error(f"audio has the shape {samples.shape}, and must be (frames, channels): pass its transpose, audio.T")
+    return samples
+
+
+def _whole(rate: Any) -> int:
+    if isinstance(rate, int | float | np.integer | np.floating) and float(rate).is_integer():
+        return int(rate)
+    raise Error(f"the rate is {rate!r}: give a whole number of Hz")
+
+
+def _as_float(block: NDArray[Any]) -> Block:
+    if block.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            return np.ascontiguousarray(block, np.float32)
+    half = 2.0 ** (8 * block.itemsize - 1)
+    return np.ascontiguousarray((block - (half if block.dtype.kind == "u" else 0.0)) / half, np.float32)

@@ -1,0 +1,114 @@
+"""From what the user named to recordings, each with a folder name of its own."""
+
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from rtstf.audio.report import REPORT_NAME
+from rtstf.batch.layout import is_result
+from rtstf.errors import Error
+
+# What a folder is searched for. It includes containers that rtstf cannot read, so that none is passed over in silence.
+AUDIO_SUFFIXES = re.compile(
+    r"\.(wave?|bwf|rf64|w64|amb|flac|ogg|oga|opus|mp3|aif[fc]?|caf|au|snd|sph|nist|m4a|aac|wma|wv|mka|webm)", re.I
+)
+MAX_NAME_BYTES = 240  # file systems take 255; the rest is for a number
+
+
+@dataclass(frozen=True)
+class Recording:
+    paths: tuple[Path, ...]  # one file, or one a microphone
+    name: str  # of its folder of results
+
+
+def read_list(path: Path) -> list[Path]:
+    """Return the paths in a text file, one a line. Relative ones are sought here, and then beside the list."""
+    try:
+        text = path.read_text("utf-8-sig", "surrogateescape")
+    except OSError as error:
+        raise Error(f"cannot read the list {path} ({error.strerror}): check its name and permissions") from error
+    if "\0" in text:
+        raise Error(f"the list {path} is not UTF-8 text: save it as UTF-8, with one path a line")
+    lines = (re.sub(r'^"(.*)"$', r"\1", line.strip()) for line in text.split("\n"))
+    paths = [Path(line) for line in lines if line and (not line.startswith("#") or os.path.lexists(line))]
+    return [path.parent / p if not os.path.lexists(p) and os.path.lexists(path.parent / p) else p for p in paths]
+
+
+def find_recordings(inputs: Sequence[Path], *, mics: bool) -> list[Recording]:
+    """Expand folders. With `mics`, the files named are one recording, and so are the files of each folder."""
+    loose = tuple(path for path in inputs if not os.path.isdir(path))  # noqa: PTH112 (Path's may raise)
+    groups = [loose] if mics and loose else [(path,) for path in loose]
+    for folder in (path for path in inputs if os.path.isdir(path)):  # noqa: PTH112
+        if not (found := [files for files in _search(folder) if files]):
+            raise Error(f"{folder} holds no audio files: name a folder that does, or the files themselves")
+        groups += found if mics else [(path,) for files in found for path in files]
+    distinct = {tuple(map(_absolute, group)): group for group in groups}
+    names = _folder_names([absolute[0] for absolute in distinct])
+    return [Recording(group, name) for group, name in zip(distinct.values(), names, strict=True)]
+
+
+def _absolute(path: Path) -> Path:
+    """Unlike `resolve`, keep links: two links to one file are two inputs, each under its own name."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def _search(top: Path) -> Iterator[tuple[Path, ...]]:
+    """Yield the audio files of each folder under `top`, without hidden files and rtstf's own results."""
+
+    def refuse(error: OSError) -> None:
+        raise Error(f"cannot read the folder {error.filename} ({error.strerror}): check its permissions") from error
+
+    seen: set[Path] = set()
+    for parent, folders, names in os.walk(top, onerror=refuse, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = _visible(folders)
+        paths = [Path(parent, name) for name in _visible(names) if not (is_result(name) and REPORT_NAME in names)]
+        yield tuple(path for path in paths if AUDIO_SUFFIXES.fullmatch(path.suffix))
+
+
+def _visible(names: Iterable[str]) -> list[str]:
+    """Sort so that mic2 comes before mic10."""
+    visible = (name for name in names if not name.startswith("."))
+    return sorted(visible, key=lambda name: (re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name))
+
+
+def _folder_names(paths: Sequence[Path]) -> list[str]:
+    """Name each path by its stem. Where names clash, add its parent folders, then its extension, then a number."""
+    if not paths:
+        return []
+    depth = len(Path(os.path.commonpath([path.parent for path in paths])).parts)
+    names = [_stem(path) for path in paths]
+    for longer in _stem, lambda path: path.name:
+        uses = Counter(map(_folded, names))
+        for index, path in enumerate(paths):
+            if uses[_folded(names[index])] > 1:
+                names[index] = _shortened("-".join([*path.parent.parts[depth:], longer(path)]))
+    taken: set[str] = set()
+    for index in sorted(range(len(paths)), key=lambda index: paths[index]):  # whatever order they were named in
+        numbered = (names[index] if number == 1 else f"{names[index]}-{number}" for number in count(1))
+        names[index] = next(name for name in numbered if _folded(name) not in taken)
+        taken.add(_folded(names[index]))
+    return names
+
+
+def _stem(path: Path) -> str:
+    return path.stem if path.stem.strip(".") else path.name  # "...wav" must not name the parent folder
+
+
+def _shortened(name: str) -> str:
+    while len(os.fsencode(name)) > MAX_NAME_BYTES:
+        name = name[1:]
+    return name
+
+
+def _folded(name: str) -> str:
+    """Return what is left to tell names apart on the least discerning file system, and in RTTM."""
+    return re.sub(r"\s", "_", unicodedata.normalize("NFC", name).casefold())
