@@ -1,6 +1,6 @@
 """A shoebox room by the image method. Positions are (x, y, z) in metres from the centre of the microphones."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from importlib.metadata import version
 
 import numpy as np
@@ -55,6 +55,7 @@ class Room:
     rt60: float  # s, by Sabine's formula
     microphones: np.ndarray
     rate: int
+    facing: tuple[float, ...] = ()  # each microphone's azimuth if they are cardioids; otherwise they hear all round
 
     @classmethod
     def draw(cls, rng: np.random.Generator, microphones: np.ndarray, rate: int, rt60: float = 0.3) -> "Room":
@@ -64,7 +65,7 @@ class Room:
 
     def response(self, position: np.ndarray) -> np.ndarray:
         """Return the `(taps, channels)` impulse response from one position."""
-        inputs = (version("pyroomacoustics"), self.size, self.centre, self.rt60, self.microphones, self.rate, position)
+        inputs = (version("pyroomacoustics"), *astuple(self), position)
         return remembered("responses", inputs, lambda: self._simulate(position))
 
     def hear(self, dry: np.ndarray, path: np.ndarray) -> np.ndarray:
@@ -80,13 +81,18 @@ class Room:
             heard[span[0] : span[0] + len(piece)] += piece
         return heard
 
+    def corners(self) -> np.ndarray:
+        """Four positions near the corners, where machines and doors are."""
+        return self.size * [[0.1, 0.1, 0.3], [0.1, 0.9, 0.8], [0.9, 0.1, 0.6], [0.9, 0.9, 0.2]] - self.centre
+
     def _simulate(self, position: np.ndarray) -> np.ndarray:
         import pyroomacoustics as pra
 
         absorption, order = pra.inverse_sabine(self.rt60, self.size)
         box = pra.ShoeBox(self.size, fs=self.rate, materials=pra.Material(absorption), max_order=order)
         box.add_source(self.centre + position)
-        box.add_microphone_array((self.centre + self.microphones).T)
+        patterns = [pra.directivities.Cardioid(pra.directivities.DirectionVector(angle)) for angle in self.facing]
+        box.add_microphone_array((self.centre + self.microphones).T, directivity=patterns or None)
         box.compute_rir()
         taps = min(int(1.5 * self.rt60 * self.rate), *(len(each[0]) for each in box.rir))
         return np.stack([each[0][:taps] for each in box.rir], axis=1).astype(np.float32)

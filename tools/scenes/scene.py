@@ -14,6 +14,9 @@ SENSITIVITY_DB = 1.5  # and microphones by this
 SELF_NOISE_DB = (-50, -35)  # of the microphones, under the mixture
 PEAK = 0.5
 WARM_UP_S = 2  # a blind separator is given this long to find the talkers
+LEVEL_FRAME_S = 0.02
+SPEECH_RANGE_DB = 30
+SHORTEST_PAUSE_S = 0.3
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,22 @@ class Scene:
         """The mean dB of SI-SDR that talkers gain from their best microphone to their output."""
         return float(np.mean([outcome.gain for outcome in self.outcomes(outputs, start, end)]))
 
+    def speech(self, talker: int) -> list[tuple[float, float]]:
+        """When a talker's own sound is within SPEECH_RANGE_DB of its 95th-percentile level, with short gaps closed."""
+        size = round(LEVEL_FRAME_S * self.rate)
+        sound = self.images[talker, : len(self.noise) // size * size]
+        power = np.square(sound).reshape(len(sound) // size, -1).mean(axis=1)
+        loud = power > np.percentile(power, 95) * 10 ** (-SPEECH_RANGE_DB / 10)
+        edges = np.flatnonzero(np.diff(loud, prepend=False, append=False)) * size / self.rate
+        starts, ends = edges[::2], edges[1::2]
+        pauses = starts[1:] - ends[:-1] >= SHORTEST_PAUSE_S
+        return list(zip(starts[np.r_[True, pauses]].tolist(), ends[np.r_[pauses, True]].tolist(), strict=True))
+
+    def cut(self, start: float, end: float) -> "Scene":
+        """The part between two times, of a scene where nobody moves."""
+        span = slice(round(start * self.rate), round(end * self.rate))
+        return replace(self, images=self.images[:, span], noise=self.noise[span])
+
     def pick(self, channels: Sequence[int]) -> "Scene":
         """The same scene on some of its channels, counted from 0."""
         room = self.room and replace(self.room, microphones=self.room.microphones[list(channels)])
@@ -72,12 +91,16 @@ def amplitude(decibels: np.ndarray | float) -> np.ndarray:
 
 
 def capture(rng: np.random.Generator, rate: int, images: np.ndarray, background: np.ndarray | float = 0) -> Scene:
-    """Record sounds as real microphones would: unequal, a little noisy, and at a sensible level."""
+    """Record sounds as real microphones would: unequal, a little noisy, and at a sensible level.
+
+    `background` is `(frames, channels)`, where a level of 1 is that of the mean talker.
+    """
     talkers, frames, channels = images.shape
     levels = amplitude(rng.uniform(-LEVEL_DB, LEVEL_DB, (talkers, 1, 1)))
     self_noise = amplitude(rng.uniform(*SELF_NOISE_DB))
     sensitivity = amplitude(rng.uniform(-SENSITIVITY_DB, SENSITIVITY_DB, channels))
-    images, background = images * (levels * sensitivity), background * sensitivity
+    images = images * (levels * sensitivity)
+    background = background * sensitivity * images.std()
     mix = images.sum(axis=0) + background
     hiss = mix.std() * self_noise * rng.standard_normal((frames, channels), np.float32)
     scale = np.float32(PEAK / np.abs(mix).max())
