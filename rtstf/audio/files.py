@@ -17,6 +17,7 @@ Subtype = Literal["FLOAT", "PCM_16", "PCM_24", "PCM_32"]
 
 SAMPLE_BYTES: dict[Subtype, int] = {"FLOAT": 4, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4}
 WAV_MAX_BYTES = 2**32 - 2**16  # what a 32-bit size can hold, less room for the header
+BINARY = getattr(os, "O_BINARY", 0)  # Windows opens descriptors as text otherwise
 
 
 def cannot_write(path: Path, cause: object) -> Error:
@@ -47,7 +48,7 @@ def write_text(path: Path, text: str, *, private: bool = False) -> None:
 
 
 def _create(path: Path, flags: int, private: bool) -> int:
-    return os.open(path, os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0) | flags, 0o600 if private else 0o666)
+    return os.open(path, os.O_WRONLY | os.O_CREAT | BINARY | flags, 0o600 if private else 0o666)
 
 
 class AudioWriter:
@@ -102,8 +103,10 @@ class AudioWriter:
         """Finish the header and wait for the disk. Closing twice is harmless."""
         try:
             self._file.close()
+            if self.path.suffix == ".flac" and self.frames:  # its last frame is written unchecked, on closing
+                soundfile.read(os.open(self.path, os.O_RDONLY | BINARY), start=self.frames - 1)
         except soundfile.LibsndfileError as error:
-            raise cannot_write(self.path, error.error_string) from error
+            raise cannot_write(self.path, "its end did not reach the disk") from error
 
     def __enter__(self) -> Self:
         return self

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from soundfile import LibsndfileError, SoundFile
 
 from rtstf.audio import libsndfile
+from rtstf.audio.files import BINARY
 from rtstf.audio.riff import WavLayout, wav_layout
 from rtstf.errors import Error
 from rtstf.limits import MAX_CHANNELS
@@ -21,8 +22,8 @@ Block = NDArray[np.float32]
 
 BLOCK_SAMPLES = 2**18  # over all channels: 1 MB, which stays in the processor's cache
 MAX_FILE_CHANNELS = 1024  # libsndfile's limit
-# libsndfile shortens a cut AIFF, AU, CAF or W64 file's length to fit, and says so only in its log.
-_SHORTENED = re.compile(r"^ *(?:SSND|Data Size|data|riff) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
+MP3_HEAD_BYTES = 2**22  # room for cover art before the first frame
+MP3_TAIL_BYTES = 2**11  # room for a tag after the last
 
 
 def block_frames(channels: int) -> int:
@@ -53,7 +54,7 @@ class AudioFile:
                     f"with --channels from at most {MAX_FILE_CHANNELS}: its header is probably damaged"
                 )
             if layout and layout.bits > 32 and not layout.subtype:
-                raise Error(f"{path} holds {layout.bits}-bit integers, and 32 is the most: run {_ffmpeg(path)}")
+                raise Error(f"{path} holds {layout.bits}-bit integers, and 32 is the most: save it as 32-bit or float")
             if layout and layout.subtype and 0 < layout.rate < 2**31:
                 self._low_aligned = _is_low_aligned(path, layout)
                 if self._low_aligned or layout.declared is None:
@@ -62,28 +63,26 @@ class AudioFile:
                 self.rate: int = file.samplerate
                 self.channels: int = file.channels
                 self.frames: int = self._headerless.frames if self._headerless else file.frames
-                self._length_is_exact = file.format != "MP3"  # which may be estimated from the first bit rate
-                shortened = any(int(said) > int(found) for said, found in _SHORTENED.findall(file.extra_info))
-                self.truncated = layout.truncated if layout else shortened
-        if self.frames == libsndfile.UNKNOWN_LENGTH:  # FLAC written to a pipe
-            self._length_is_exact = False
-            self.frames = sum(map(len, self.blocks()))
+                self.truncated = layout.truncated if layout else _logged_as_cut(file.extra_info)
+                guessed = file.format == "MP3" and not _mp3_states_length(path)
+                self._can_seek = file.seekable() and not guessed and self.frames != libsndfile.UNKNOWN_LENGTH
+                if guessed or self.frames == libsndfile.UNKNOWN_LENGTH:  # an MP3 or a FLAC from a pipe
+                    self.frames = _count_frames(file)
+                if guessed and status.st_size - os.lseek(file.name, 0, os.SEEK_CUR) > MP3_TAIL_BYTES:
+                    raise Error(f"{path} does not state its length, so its end would be lost: run {_ffmpeg(path)}")
 
     def blocks(self, size: int | None = None, start: int = 0) -> Iterator[Block]:
         """Yield `(size, channels)` blocks from the frame `start` on. The last may be shorter."""
         size = size or block_frames(self.channels)
         with self._reading(), self._open() as file:
-            position = 0
-            if 0 < start < self.frames and self._length_is_exact and not self.truncated:
-                position = _seek(file, start)
+            position = file.seek(start) if 0 < start < self.frames and self._can_seek and not self.truncated else 0
             while position < self.frames:
                 skipping = position < start
                 wanted = min(size, (start if skipping else self.frames) - position, self.frames - position)
                 block = libsndfile.read(file, wanted)
                 position += len(block)
                 if len(block) < wanted:
-                    self.frames = position
-                    self.truncated |= self._length_is_exact
+                    self.frames, self.truncated = position, True
                 if len(block) and not skipping:
                     yield _realigned(block) if self._low_aligned else block
 
@@ -115,7 +114,7 @@ def _ffmpeg(path: Path) -> str:
 
 def _descriptor(path: Path) -> int:
     """Open by descriptor: the contents then decide the format, and any name that the system allows works."""
-    return os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    return os.open(path, os.O_RDONLY | BINARY)
 
 
 def _open_headerless(path: Path, layout: WavLayout) -> SoundFile:
@@ -124,8 +123,23 @@ def _open_headerless(path: Path, layout: WavLayout) -> SoundFile:
     return file
 
 
-def _seek(file: SoundFile, frame: int) -> int:
-    return int(file.seek(frame)) if file.seekable() else 0
+def _logged_as_cut(log: str) -> bool:
+    """libsndfile shortens a cut AIFF, AU, W64 or Ogg file's length to fit, and says so only in its log."""
+    sizes = re.findall(r"^ *(?:SSND|Data Size|data|riff) *: (\d+) \(should be (\d+)\)", log, re.MULTILINE)
+    return any(int(said) > int(found) for said, found in sizes) or "lacks an end-of-stream" in log
+
+
+def _mp3_states_length(path: Path) -> bool:
+    """Without such a tag libsndfile guesses the length from the first frame, and reads no further than its guess."""
+    with path.open("rb") as file:
+        return bool(re.search(rb"(Xing|Info)\0\0\0", file.read(MP3_HEAD_BYTES)))
+
+
+def _count_frames(file: SoundFile) -> int:
+    frames = 0
+    while count := len(libsndfile.read(file, min(block_frames(file.channels), file.frames - frames))):
+        frames += count
+    return frames
 
 
 def _is_low_aligned(path: Path, layout: WavLayout) -> bool:

@@ -30,7 +30,7 @@ def separate(
     sources: options.Sources = None,
     causal: Annotated[bool | None, Option(help="Never look ahead: give exactly what `live` gives.")] = None,
     mics: Annotated[bool | None, Option(help="The files are one recording, one file a microphone.")] = None,
-    listing: Annotated[str | None, Option("--list", metavar="FILE", help="More inputs, one path a line.")] = None,
+    list_: Annotated[str | None, Option("--list", metavar="FILE", help="More inputs, one path a line.")] = None,
     format_: Annotated[
         str | None, Option("--format", metavar="FORMAT", help="float (WAV; the default), wav16, wav24, flac16, flac24.")
     ] = None,
@@ -53,7 +53,7 @@ def separate(
     from rtstf.settings import resolve
 
     flags = {"causal": causal, "mics": mics, "residual": residual, "overwrite": overwrite, "quiet": quiet or None}
-    values = {"output": output, "list": listing, "format": format_, "jobs": jobs, "scheduler": scheduler}
+    values = {"output": output, "list": list_, "format": format_, "jobs": jobs, "scheduler": scheduler}
     settings = resolve(
         preset or (),
         sources=sources,
