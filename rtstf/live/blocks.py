@@ -1,0 +1,66 @@
+"""What flows out of the pipeline. Sources and channels count from 1."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtstf.engine.findings import Event, Findings, Talker
+
+
+@dataclass(frozen=True)
+class LiveEvent(Event):
+    """An event of the daemon's own, with the fields that docs/live.md lists for it."""
+
+    where: str | None = None  # "input", "output", "record", "events", "virtual-mics" or a client
+    device: str | None = None
+    address: str | None = None
+    folder: str | None = None
+    frames: int | None = None
+    rate: int | None = None
+    channels: int | None = None
+    sources: int | None = None
+    latency_ms: float | None = None
+    dropped: dict[str, int] | None = None
+
+
+@dataclass(frozen=True)
+class Known:
+    """The engine's findings at one moment, which any thread may read."""
+
+    found: tuple[int, ...]
+    talkers: tuple[Talker, ...]
+    ignored_channels: dict[int, str]
+    bad_samples: int
+
+    @classmethod
+    def of(cls, findings: Findings) -> Self:
+        return cls(findings.found, findings.talkers, dict(findings.ignored_channels), findings.bad_samples)
+
+
+@dataclass(frozen=True)
+class Block:
+    """A stretch of separated audio, which may have no frames, and the events that came with it."""
+
+    audio: NDArray[np.float32]  # (frames, sources)
+    input: NDArray[Any]  # (frames, channels) as they arrived, aligned with `audio`
+    start: int  # the frames before this block
+    rate: int
+    events: tuple[Event, ...]
+    known: Known
+    captured: float = 0  # on the monotonic clock: when the input that completed this block came in
+    last: bool = False  # whether it ends the audio
+
+    @property
+    def time(self) -> float:
+        """The seconds of audio before this block, on the clock that events use."""
+        return self.start / self.rate
+
+    @property
+    def frames(self) -> int:
+        return len(self.audio)
+
+    @property
+    def talkers(self) -> tuple[Talker, ...]:
+        return self.known.talkers

@@ -1,0 +1,106 @@
+"""What a live run shows on stderr: meters on a terminal, and plain lines anywhere else."""
+
+import io
+import math
+import sys
+from collections.abc import Iterable
+
+import numpy as np
+from rich.console import Console, Group
+from rich.live import Live
+from rich.text import Text
+
+from rtstf.engine.findings import Event
+from rtstf.live.blocks import Block
+from rtstf.live.pipeline import Pipeline
+from rtstf.live.spool import Policy, Spool
+from rtstf.live.streams import write_all
+from rtstf.text import one_line
+
+REDRAW_S = 0.1
+BACKLOG = 1000  # blocks; a terminal that is paused misses the rest
+FLOOR_DB = -70.0  # the left end of a meter
+METER_CELLS = 30
+CHATTER = ("speech_started", "speech_ended", "source_moved")  # too many for a log: they are in --events
+
+
+def log_line(event: Event) -> str:
+    fields = event.as_dict()
+    name, seconds = fields.pop("event"), fields.pop("time")
+    if "dropped" in fields:
+        fields["dropped"] = dropped_text(fields["dropped"])
+    details = (f"{key}={value:g}" if isinstance(value, float) else f"{key}={value!r}" for key, value in fields.items())
+    return one_line(f"{seconds:.2f} s {name} {' '.join(details)}".rstrip())
+
+
+def dropped_text(dropped: dict[str, int]) -> str:
+    return ", ".join(f"{frames} at {where}" for where, frames in dropped.items()) or "none"
+
+
+def worth_logging(blocks: Iterable[Block]) -> list[Event]:
+    return [event for block in blocks for event in block.events if event.event not in CHATTER]
+
+
+class Log:
+    """A line for each event that an operator would want to know of."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._spool: Spool[Event] = Spool("log", pipeline.status, Policy(BACKLOG, lambda: False), self._deliver)
+
+    def write(self, block: Block) -> None:
+        for event in worth_logging([block]):
+            self._spool.put(event, 1)
+
+    def close(self) -> None:
+        self._spool.close()
+
+    def _deliver(self, events: list[Event]) -> None:
+        write_all(sys.stderr.fileno(), "".join(f"{log_line(event)}\n" for event in events).encode())
+
+
+class Meters:
+    """A meter for each source, under the log."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        raw = io.FileIO(sys.stderr.fileno(), "w", closefd=False)  # see write_all
+        console = Console(file=io.TextIOWrapper(raw, sys.stderr.encoding, "replace", write_through=True))
+        self._live = Live(console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
+        policy = Policy(BACKLOG, lambda: False, batch_s=REDRAW_S)
+        self._spool: Spool[Block] = Spool("log", pipeline.status, policy, self._draw, self._live.stop)
+
+    def write(self, block: Block) -> None:
+        if (news := len(worth_logging([block]))) or self._spool.stalled_for < REDRAW_S:  # a paused terminal skips
+            self._spool.put(block, news)
+
+    def close(self) -> None:
+        self._spool.close()
+
+    def _draw(self, blocks: list[Block]) -> None:
+        self._live.start()
+        for event in worth_logging(blocks):
+            self._live.console.print(Text(log_line(event)), soft_wrap=True)
+        last = blocks[-1]
+        recent = np.concatenate([block.audio[-round(REDRAW_S * last.rate) :] for block in blocks])
+        powers = np.square(recent, dtype=np.float64).sum(axis=0) / max(1, len(recent))
+        rows = [self._meter(source, power, last) for source, power in enumerate(powers, 1)]
+        self._live.update(Group(*rows, self._summary(last)), refresh=True)
+
+    def _meter(self, source: int, power: float, block: Block) -> Text:
+        talker = next((talker for talker in block.talkers if talker.source == source), None)
+        if talker is None:
+            return Text(f"source {source}  {'·' * METER_CELLS}  free", "dim")
+        level = max(FLOOR_DB, 10 * math.log10(power)) if power else FLOOR_DB
+        lit = min(METER_CELLS, round(METER_CELLS * (1 - level / FLOOR_DB)))
+        place = f"channel {talker.channel}" if talker.azimuth is None else f"{round(talker.azimuth) % 360:3}°"
+        bar = ("█" * lit, "green" if talker.speaking else "dim"), ("·" * (METER_CELLS - lit), "dim")
+        return Text.assemble(f"source {source}  ", *bar, f"  {level:3.0f} dB  {place}")
+
+    def _summary(self, block: Block) -> Text:
+        pipeline, status = self._pipeline, self._pipeline.status
+        minutes, seconds = divmod(int(block.time + block.frames / block.rate), 60)
+        latency_ms = 1000 * (pipeline.latency / pipeline.rate + status.output_delay)
+        return Text(
+            f"{minutes // 60}:{minutes % 60:02}:{seconds:02}  load {status.load:.1%}  latency {latency_ms:.0f} ms  "
+            f"dropped frames: {dropped_text(status.dropped)}"
+        )

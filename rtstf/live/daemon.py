@@ -1,0 +1,53 @@
+"""`rtstf live` as a process: signals, the console and systemd around one pipeline."""
+
+import gc
+import os
+import signal
+import sys
+from contextlib import closing
+
+from rtstf.live.console import Log, Meters
+from rtstf.live.outputs import check_outputs, check_speaker, open_outputs
+from rtstf.live.pipeline import Pipeline
+from rtstf.live.sources import open_source
+from rtstf.live.status import Status
+from rtstf.live.systemd import Systemd
+from rtstf.settings.schema import Settings
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+SWITCH_INTERVAL_S = 0.0005  # how long another thread can keep the pipeline from the GIL; Python's own is a whole block
+
+
+def run(settings: Settings) -> None:
+    check_outputs(settings)
+    status = Status()
+    with closing(open_source(settings, status)) as source:
+        pipeline = Pipeline(source, settings, status)
+        for number in STOP_SIGNALS:
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, lambda received, _: status.stop(signal.Signals(received).name))
+        outputs, observers = open_outputs(pipeline)
+        if not settings.live.quiet:
+            observers.append(Meters(pipeline) if sys.stderr.isatty() else Log(pipeline))
+        if address := os.environ.get("NOTIFY_SOCKET"):
+            observers.append(Systemd(address))
+        gc.freeze()  # with numba loaded, a full collection takes a dozen blocks
+        sys.setswitchinterval(SWITCH_INTERVAL_S)
+        pipeline.run(outputs, observers)
+    if status.failure and not status.stop_reason:
+        raise status.failure
+
+
+def check(settings: Settings) -> list[str]:
+    """Try the settings against the devices, without recording or playing, and return what would run."""
+    check_outputs(settings)
+    status = Status()
+    with closing(open_source(settings, status)) as source:
+        pipeline = Pipeline(source, settings, status)
+        speaker = check_speaker(pipeline)
+    microphones = ", ".join(str(index + 1) for index in settings.microphones(source.channels))
+    return [
+        f"'{source.name}' gives {source.channels} channels at {source.rate} Hz; the microphones are {microphones}",
+        *([speaker] if speaker else []),
+        f"The settings fit: {pipeline.columns} outputs, {pipeline.description['latency_ms']:g} ms behind the input",
+    ]

@@ -1,0 +1,200 @@
+"""`--record`: a folder for each run, holding the input, the sources and a report, in one part or many."""
+
+import itertools
+import json
+import math
+import time
+from collections import deque
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtstf.audio.files import AudioWriter, Subtype, cannot_write, write_text, writing
+from rtstf.audio.report import REPORT_NAME, RTTM_NAME, Timeline, build_report, rttm, source_file, written_sources
+from rtstf.engine.findings import Event, Findings
+from rtstf.errors import Error
+from rtstf.live.blocks import Block, Known
+from rtstf.live.pipeline import Pipeline
+from rtstf.live.spool import Policy, Spool
+
+INPUT_NAME = "input.wav"
+WRITE_EVERY_S = 0.25  # about what SIGKILL costs
+BACKLOG_S = 30.0  # of audio, kept in memory while the disk is slow
+BACKLOG_SAMPLES = 2**24  # 64 MB, which is the tighter bound for large arrays
+GRACE_S = 30.0  # at a stop, complete files matter more than a quick exit
+RETRY_S = 2.0  # after the disk has failed
+
+_SUBTYPES: dict[str, Subtype] = {"int16": "PCM_16", "int32": "PCM_32", "float32": "FLOAT"}
+
+
+def part_name(name: str, number: int) -> str:
+    """Return `input.wav` for the first part and `input_000002.wav` for the second, so that names sort in order."""
+    return name if number == 1 else f"{Path(name).stem}_{number:06}{Path(name).suffix}"
+
+
+def new_folder(parent: Path) -> Path:
+    """Make a private folder named for this moment, in UTC."""
+    stamp = time.strftime("%Y-%m-%dT%H-%M-%SZ", time.gmtime())
+    with writing(parent):
+        parent.mkdir(parents=True, exist_ok=True)
+        for attempt in itertools.count(1):
+            folder = parent / (stamp if attempt == 1 else f"{stamp}_{attempt}")
+            with suppress(FileExistsError):
+                folder.mkdir(0o700)
+                break
+    return folder
+
+
+class _Track(AudioWriter):
+    def __init__(self, path: Path, rate: int, channels: int = 1, subtype: Subtype = "FLOAT") -> None:
+        try:
+            super().__init__(path, rate, channels, subtype, keep_current=True, private=True)
+        except Error:
+            with suppress(OSError):
+                path.unlink()  # a full disk leaves a name with no header, which the next attempt would trip on
+            raise
+
+    def start_at(self, frame: int) -> None:
+        """Begin with silence. It is a hole in the file, so hours of it take no time."""
+        if frame:
+            self._file.seek(frame - 1)
+            self.write(np.zeros(1, np.float32))
+
+
+class _Part:
+    """One set of files, which hold an unbroken stretch of the run."""
+
+    def __init__(self, folder: Path, number: int, start: int, pipeline: Pipeline) -> None:
+        self.number, self.start, self.end = number, start, start
+        self._folder, self._pipeline = folder, pipeline
+        self._tracks: list[_Track] = []  # the input, then source 1, 2, …
+
+    def write(self, raw: NDArray[Any], voices: NDArray[np.float32], known: Known) -> None:
+        rate = self._pipeline.rate
+        if not self._tracks:
+            self._tracks.append(_Track(self._path(INPUT_NAME), rate, raw.shape[1], _SUBTYPES[raw.dtype.name]))
+        for source in written_sources(cast(Findings, known), self._pipeline.settings)[len(self._tracks) - 1 :]:
+            self._tracks.append(_Track(self._path(source_file(source)), rate))
+            self._tracks[-1].start_at(self.end - self.start)
+        for track, audio in zip(self._tracks, [raw, *voices.T], strict=False):
+            track.write(audio)
+        self.end += len(raw)
+
+    def close(self, events: list[Event], known: Known) -> None:
+        """Finish the files and describe them. One that the disk refused from the start leaves nothing behind."""
+        with ExitStack() as files:
+            for track in self._tracks:
+                if self.end == self.start:
+                    files.callback(track.path.unlink)
+                files.callback(track.close)
+        if self.end == self.start:
+            return
+        rate, timeline = self._pipeline.rate, Timeline()
+        timeline.add(replace(event, time=max(0, event.time - self.start / rate)) for event in events)
+        report = build_report(
+            cast(Findings, replace(known, found=known.found[: len(self._tracks) - 1])),
+            timeline,
+            self._pipeline.settings,
+            rate=rate,
+            frames=self.end - self.start,
+            input=self._path(INPUT_NAME).name,
+            start_frame=self.start,
+            dropped=self._pipeline.status.dropped,
+        )
+        for source in report["sources"]:
+            source["file"] = part_name(source["file"], self.number)
+        write_text(self._path(RTTM_NAME), rttm(report, self._path(INPUT_NAME).stem), private=True)
+        write_text(self._path(REPORT_NAME), json.dumps(report, indent=1) + "\n", private=True)
+
+    def _path(self, name: str) -> Path:
+        return self._folder / part_name(name, self.number)
+
+
+class Recorder:
+    """A new part starts at each multiple of `rotate`, and after audio was lost to a full or slow disk."""
+
+    def __init__(self, pipeline: Pipeline, parent: Path) -> None:
+        self._pipeline, self._status = pipeline, pipeline.status
+        self.folder = new_folder(parent)
+        rotate = pipeline.settings.live.rotate
+        self._rotate = None if rotate is None else round(rotate * pipeline.rate)
+        self._part: _Part | None = None
+        self._parts = 0  # finished, with audio in them
+        self._known = Known((), (), {}, 0)
+        self._events: deque[Event] = deque()  # apart from the blocks, which may be dropped
+        self._retry_at: float | None = None
+        backlog = min(
+            round(BACKLOG_S * pipeline.rate), BACKLOG_SAMPLES // (pipeline.source.channels + pipeline.columns)
+        )
+        policy = Policy(backlog, lambda: pipeline.source.can_wait, grace=GRACE_S, batch_s=WRITE_EVERY_S)
+        self._spool: Spool[Block] = Spool("record", self._status, policy, self._deliver, self._finish)
+
+    def write(self, block: Block) -> None:
+        self._events.extend(event for event in block.events if event.event != "source_moved")
+        if block.frames:
+            self._spool.put(block, block.frames)
+
+    def close(self) -> None:
+        if not self._spool.close():
+            self._status.fail("record", cannot_write(self.folder, "the disk does not answer"))
+
+    def _deliver(self, blocks: list[Block]) -> None:
+        """Write a batch, which is unbroken because the spool only ever drops from its front."""
+        start, end = blocks[0].start, blocks[-1].start + blocks[-1].frames
+        if self._retry_at is not None and time.monotonic() < self._retry_at:
+            self._status.drop("record", end - start)
+            return
+        raw, voices = np.concatenate([b.input for b in blocks]), np.concatenate([b.audio for b in blocks])
+        self._known, at = blocks[-1].known, start
+        try:
+            while at < end:
+                until = min(end, at - at % self._rotate + self._rotate) if self._rotate else end
+                piece = slice(at - start, until - start)
+                self._part_at(at).write(raw[piece], voices[piece], self._known)
+                at = until
+        except Error as error:
+            self._status.drop("record", end - at)
+            if self._retry_at is None:
+                self._status.fail("record", error)
+            self._retry_at = time.monotonic() + RETRY_S
+            with suppress(Error):
+                self._close_part(end)
+        else:
+            if self._retry_at is not None:
+                self._retry_at = None
+                self._status.note("output_restored", where="record")
+
+    def _part_at(self, frame: int) -> _Part:
+        if self._part and (self._part.end != frame or (self._rotate and frame % self._rotate == 0)):
+            self._close_part(frame)
+        if self._part is None:
+            with writing(self.folder):
+                self.folder.mkdir(0o700, parents=True, exist_ok=True)  # it may have been deleted to make room
+            self._part = _Part(self.folder, self._parts + 1, frame, self._pipeline)
+        return self._part
+
+    def _close_part(self, next_frame: float) -> None:
+        """Close the part with the events before `next_frame`. Speech that is still going on opens the next one too."""
+        part, self._part = self._part, None
+        boundary = next_frame / self._pipeline.rate
+        events = [self._events.popleft() for _ in range(len(self._events))]
+        earlier = [event for event in events if event.time < boundary]
+        latest = {event.source: event for event in earlier if event.event in ("speech_started", "speech_ended")}
+        going_on = [event for event in latest.values() if event.event == "speech_started"]
+        self._events.extendleft(reversed(going_on + [event for event in events if event.time >= boundary]))
+        if part:
+            self._parts += part.end > part.start
+            with writing(self.folder):
+                part.close(earlier, self._known)
+
+    def _finish(self) -> None:
+        try:
+            self._close_part(math.inf)
+        except Error as error:
+            self._status.fail("record", error)
+        with suppress(OSError):
+            self.folder.rmdir()  # only if nothing was recorded

@@ -1,0 +1,114 @@
+"""`--serve` and `--serve-events`: the audio and the events, to any number of clients that may come, stall and go."""
+
+import select
+import socket
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import replace
+from typing import Literal
+
+from rtstf.audio.sockets import Address, Listener
+from rtstf.engine.findings import Event
+from rtstf.live.blocks import Block, LiveEvent
+from rtstf.live.pipeline import Pipeline
+from rtstf.live.spool import Policy, Spool
+from rtstf.live.streams import BACKLOG_EVENTS, PcmStream, json_lines, output_layout
+
+Kind = Literal["audio", "events"]
+
+MAX_CLIENTS = 32  # each costs a thread and a backlog
+BACKLOG_S = 5.0  # of audio for each client, after which its oldest is dropped
+PATIENCE_S = 3.0  # a client that takes nothing for this long no longer holds up a recording that is piped in
+EVICT_AFTER_S = 60.0  # and after this long it is disconnected
+SEND_BUFFER_BYTES = 1 << 16  # the kernel's default grows to minutes of stale audio
+ACCEPT_POLL_S = 0.1
+
+
+class _Client:
+    def __init__(self, name: str, connection: socket.socket, kind: Kind, pipeline: Pipeline) -> None:
+        self.name, self._connection = name, connection
+        capacity = round(BACKLOG_S * pipeline.rate) if kind == "audio" else BACKLOG_EVENTS
+        policy = Policy(capacity, lambda: pipeline.source.can_wait, patience=PATIENCE_S)
+        self.spool: Spool[Block]
+        if kind == "audio":
+            stream = PcmStream(name, pipeline, policy, connection.sendall, output_layout(pipeline).wav_header())
+            self.spool, self.write = stream.spool, stream.write
+        else:
+            self.spool, self.write = Spool(name, pipeline.status, policy, self._send_events), self._queue_events
+
+    def close(self, *, wait: bool) -> None:
+        self.spool.close(wait=wait)
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)  # wakes a thread that is stuck in sending
+        self._connection.close()
+
+    def _queue_events(self, block: Block) -> None:
+        if block.events:
+            self.spool.put(block, len(block.events))
+
+    def _send_events(self, blocks: list[Block]) -> None:
+        self._connection.sendall(json_lines(event for block in blocks for event in block.events))
+
+
+class Server:
+    def __init__(self, pipeline: Pipeline, address: Address, kind: Kind) -> None:
+        self._pipeline, self._status, self._kind = pipeline, pipeline.status, kind
+        self._listener = Listener(address)
+        self._clients: list[_Client] = []
+        self._arrivals: deque[socket.socket] = deque()
+        self._served = 0
+        self._closed = False
+        self._status.note("listening", where=kind, address=str(self._listener.address))
+        threading.Thread(target=self._accept, name=f"serve {kind}", daemon=True).start()
+
+    def write(self, block: Block) -> None:
+        while self._arrivals:
+            self._welcome(self._arrivals.popleft(), block)
+        for client in list(self._clients):
+            if client.spool.error or client.spool.stalled_for > EVICT_AFTER_S:
+                self._clients.remove(client)
+                client.close(wait=False)
+                self._status.note("client_left", where=client.name, reason=None if client.spool.error else "stalled")
+            else:
+                client.write(block)
+
+    def close(self) -> None:
+        self._closed = True
+        self._listener.close()
+        for connection in list(self._arrivals):
+            connection.close()
+        for client in self._clients:
+            client.close(wait=True)
+
+    def _welcome(self, connection: socket.socket, block: Block) -> None:
+        self._served += 1
+        client = _Client(f"{self._kind}-client {self._served}", connection, self._kind, self._pipeline)
+        self._clients.append(client)
+        self._status.note("client_connected", where=client.name, time=block.time)
+        if self._kind == "events" and block.start:  # it has missed how the run began
+            past: list[Event] = [LiveEvent("started", 0.0, **self._pipeline.description)]
+            past += [Event("source_found", block.time, talker.source, talker.azimuth) for talker in block.talkers]
+            client.write(replace(block, events=tuple(past)))
+
+    def _accept(self) -> None:
+        listening = self._listener.socket
+        while not self._closed:
+            try:
+                if select.select([listening], [], [], ACCEPT_POLL_S)[0]:
+                    self._screen(listening.accept()[0])
+            except (OSError, ValueError):  # closed meanwhile, out of descriptors, or a client that gave up
+                time.sleep(ACCEPT_POLL_S)
+
+    def _screen(self, connection: socket.socket) -> None:
+        full = len(self._clients) + len(self._arrivals) >= MAX_CLIENTS
+        if full or not self._listener.admits(connection):
+            reason = f"{MAX_CLIENTS} clients are connected" if full else "it belongs to another user"
+            self._status.note("client_refused", where=self._kind, reason=reason)
+            connection.close()
+            return
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
+        if connection.family != socket.AF_UNIX:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._arrivals.append(connection)
