@@ -10,14 +10,15 @@ from tools.cache import remembered
 MODEL = "openai/whisper-base"
 RATE = 16_000
 WINDOW_S = 30
-# Greedy, and warmer where that loops or is unsure, as Whisper's makers decode.
+# Greedy, so that the same audio always gives the same words. The limit on a window's tokens and the test for a window
+# without speech are those of Whisper's makers.
 DECODING = {
     "language": "en",
     "task": "transcribe",
     "return_timestamps": True,
     "condition_on_prev_tokens": False,
-    "temperature": (0.0, 0.2, 0.4, 0.6, 0.8, 1.0),
-    "compression_ratio_threshold": 1.35,
+    "temperature": 0.0,
+    "max_new_tokens": 224,
     "logprob_threshold": -1.0,
     "no_speech_threshold": 0.6,
 }
@@ -37,7 +38,6 @@ def _transcribe(speech: np.ndarray) -> str:
     features = processor(
         speech, sampling_rate=RATE, return_tensors="pt", truncation=False, padding=padding, return_attention_mask=True
     )
-    torch.manual_seed(0)
     with torch.inference_mode():
         tokens = model.generate(**features, **DECODING)
     return processor.tokenizer.normalize(processor.tokenizer.decode(tokens[0], skip_special_tokens=True))
