@@ -19,15 +19,17 @@ from rtstf.errors import Error, UsageError
 from rtstf.settings.schema import Settings
 
 
-def plan(inputs: Sequence[Path], settings: Settings) -> list[Job]:
+def plan(inputs: Sequence[str | Path], settings: Settings) -> list[Job]:
     """Return a job for each recording. Whatever would fail them all is refused here, once."""
     options = settings.separate
     if not inputs and options.list is None:
         raise UsageError("nothing to separate: name a file or a folder, or give --list")
+    if "" in inputs:  # an unset shell variable, which would stand for the whole current folder
+        raise UsageError("an input's name is empty: name a file or a folder")
     if not options.output:
         raise UsageError("no place for the results: add -o DIR")
     listed = [] if options.list is None else read_list(Path(options.list))
-    recordings = find_recordings([*inputs, *listed], mics=options.mics)
+    recordings = find_recordings([*map(Path, inputs), *listed], mics=options.mics)
     if not recordings:
         raise Error(f"the list {options.list} names no files: put one path on each line")
     if settings.save_profile and len(recordings) > 1:
@@ -43,6 +45,8 @@ def plan(inputs: Sequence[Path], settings: Settings) -> list[Job]:
     _protect_inputs(jobs, settings.save_profile)
     _check_writable(Path(options.output), create=True)
     if settings.save_profile:
+        if os.path.isdir(settings.save_profile):  # noqa: PTH112
+            raise Error(f"{settings.save_profile} is a folder: give --save-profile a file's name")
         _check_writable(Path(settings.save_profile).parent, create=False)
     return jobs
 

@@ -85,10 +85,13 @@ def cluster(address: str) -> Iterator[Executor]:
     """Yield an executor on a Dask scheduler, which itself runs a lost worker's jobs again."""
     try:
         from distributed import Client
+        from distributed.comm import resolve_address
     except ImportError as error:
         raise Error("--scheduler needs Dask: install rtstf with the extra `cluster`") from error
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in "distributed", "distributed.client":  # each failure gets a line of ours instead of their tracebacks
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
+        resolve_address(address)  # a client made with a malformed address takes 20 s to go away
         client: Any = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise Error(f"no Dask scheduler answers at {address}: start one, and give its tcp://HOST:PORT") from error

@@ -3,6 +3,7 @@
 import sys
 from importlib import import_module
 from importlib.util import find_spec
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -35,12 +36,14 @@ def main() -> None:
         if find_spec(f"rtstf.cli.{name}"):
             app.command(name)(getattr(import_module(f"rtstf.cli.{name}"), name))
     show_log()
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot spell is no failure
     try:
         sys.exit(app(prog_name="rtstf", standalone_mode=False))  # typer turns Ctrl-C into a silent 130
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         fault = " ".join(error.format_message().split())
-        complain(f"{fault} See `{context.command_path if context else 'rtstf'} --help`.")
+        complain(f"{fault.rstrip('.')} (see `{context.command_path if context else 'rtstf'} --help`)")
         sys.exit(UsageError.exit_code)
     except Error as error:
         complain(error)

@@ -30,9 +30,15 @@ def presets(
 
 
 def _toml(settings: dict[str, Any]) -> list[str]:
-    """Return the lines of a preset. JSON's numbers, strings and lists are TOML's too."""
-    lines = [f"{key} = {json.dumps(value)}" for key, value in settings.items() if not isinstance(value, dict)]
+    """Return the lines of a preset."""
+    lines = [f"{key} = {_literal(value)}" for key, value in settings.items() if not isinstance(value, dict)]
     for key, value in settings.items():
         if isinstance(value, dict) and value:
             lines += ["", f"[{key}]", *_toml(value)]
     return lines
+
+
+def _literal(value: object) -> str:
+    """JSON's numbers, strings and lists are TOML's too, but for its escapes of the rarer characters."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in text)

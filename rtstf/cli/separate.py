@@ -7,7 +7,6 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 
 def separate(
     inputs: Annotated[
-        list[Path] | None, Argument(metavar="INPUT...", readable=False, help="Audio files, or folders of them.")
+        list[str] | None, Argument(metavar="INPUT", help="Audio files, or folders. Put -- before a leading dash.")
     ] = None,
     output: Annotated[
         str | None, Option("-o", "--output", metavar="DIR", help="Each recording gets a folder in here.")
@@ -72,7 +71,7 @@ def separate(
     _run(inputs or [], settings)
 
 
-def _run(inputs: list[Path], settings: "Settings") -> None:
+def _run(inputs: list[str], settings: "Settings") -> None:
     from rtstf.batch import corpus
 
     quiet = settings.separate.quiet

@@ -177,9 +177,12 @@ def test_a_full_disk_leaves_the_old_results_and_nothing_else(tmp_path, mix):
         ("good.wav -o good.wav/out", 1, "is not a folder"),
         ("good.wav -o out --channels 2-5", 1, "the input has 2 channels"),
         ("good.wav -o out --profile good.wav", None, "good.wav"),
+        (" -o out", 2, "name is empty"),
+        ("good.wav -o out --save-profile .", 1, "is a folder"),
+        ("good.wav -o out --scheduler nonsense://", 1, "no Dask scheduler"),
         ("good.wav", 2, "add -o DIR"),
         ("good.wav -o out -n 9", 2, "sources cannot be 9"),
-        ("good.wav -o out -n two", 2, "See `rtstf separate --help`"),
+        ("good.wav -o out -n two", 2, "see `rtstf separate --help`"),
     ],
 )
 def test_bad_input_gets_one_line_within_a_gigabyte(tmp_path, arguments, code, message):
