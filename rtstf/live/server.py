@@ -11,7 +11,7 @@ from typing import Literal
 
 from rtstf.audio.sockets import Address, Listener
 from rtstf.engine.findings import Event
-from rtstf.live.blocks import Block, LiveEvent
+from rtstf.live.blocks import Block
 from rtstf.live.pipeline import Pipeline
 from rtstf.live.spool import Policy, Spool
 from rtstf.live.streams import BACKLOG_EVENTS, PcmStream, json_lines, output_layout
@@ -59,6 +59,7 @@ class Server:
         self._clients: list[_Client] = []
         self._arrivals: deque[socket.socket] = deque()
         self._served = 0
+        self._started: Event | None = None
         self._closed = False
         self._status.note("listening", where=kind, address=str(self._listener.address))
         threading.Thread(target=self._accept, name=f"serve {kind}", daemon=True).start()
@@ -73,6 +74,7 @@ class Server:
                 self._status.note("client_left", where=client.name, reason=None if client.spool.error else "stalled")
             else:
                 client.write(block)
+        self._started = self._started or next((event for event in block.events if event.event == "started"), None)
 
     def close(self) -> None:
         self._closed = True
@@ -87,10 +89,12 @@ class Server:
         client = _Client(f"{self._kind}-client {self._served}", connection, self._kind, self._pipeline)
         self._clients.append(client)
         self._status.note("client_connected", where=client.name, time=block.time)
-        if self._kind == "events" and block.start:  # it has missed how the run began
-            past: list[Event] = [LiveEvent("started", 0.0, **self._pipeline.description)]
-            past += [Event("source_found", block.time, talker.source, talker.azimuth) for talker in block.talkers]
-            client.write(replace(block, events=tuple(past)))
+        if self._kind == "events" and self._started:  # it has missed how the run began
+            news = {event.source for event in block.events if event.event == "source_found"}
+            found = [
+                Event("source_found", block.time, t.source, t.azimuth) for t in block.talkers if t.source not in news
+            ]
+            client.write(replace(block, events=(self._started, *found)))
 
     def _accept(self) -> None:
         listening = self._listener.socket

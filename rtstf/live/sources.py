@@ -52,6 +52,11 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
+def enlarge(pipe: int) -> None:
+    with suppress(AttributeError, OSError):  # not Linux, or not a pipe
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+
+
 def open_source(settings: Settings, status: Status) -> Source:
     return Pipe(settings, status) if settings.live.input == STANDARD_STREAM else Microphone(settings, status)
 
@@ -140,8 +145,7 @@ class Pipe:
         self._status, self._descriptor = status, descriptor
         if os.isatty(descriptor):
             raise UsageError("--input - reads audio from a pipe, and this is a terminal: pipe WAV or raw PCM into it")
-        with suppress(AttributeError, OSError):  # not Linux, or not a pipe
-            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+        enlarge(descriptor)
         self._partial = self._read_exactly(12)
         self._layout = self._find_layout(settings)
         self.rate, self.channels = self._layout.rate, self._layout.channels

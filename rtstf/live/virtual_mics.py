@@ -17,10 +17,12 @@ from rtstf.audio.pulse import listing, pactl
 from rtstf.errors import Error
 from rtstf.live.blocks import Block
 from rtstf.live.pipeline import Pipeline
+from rtstf.live.sources import enlarge
 
 MODULE = "module-pipe-source"
 WHERE = "virtual-mics"
-KEEP_S = 0.064  # of unread audio. More is stale: nobody listens, or the listener's clock is slower than ours
+STALE_S = 0.08  # this much unread audio means that nobody listens, or that the listener's clock is slower than ours
+KEEP_S = 0.04  # well under that, so that a slow clock costs a rare skip rather than a crackle
 CHECK_EVERY_S = 2.0  # for a sound server that has restarted, and so forgotten the microphones
 CLOSE_WITHIN_S = 1.0
 SAMPLE_BYTES = 4
@@ -67,13 +69,14 @@ class VirtualMics:
     def write(self, block: Block) -> None:
         if not block.frames:
             return
-        keep = SAMPLE_BYTES * round(KEEP_S * self._rate)
+        stale, keep = (SAMPLE_BYTES * round(seconds * self._rate) for seconds in (STALE_S, KEEP_S))
         with self._lock:
             written = block.frames * SAMPLE_BYTES if self._fifos else 0
             for fifo, voice in zip(self._fifos, block.audio.T, strict=False):
                 (unread,) = struct.unpack("i", fcntl.ioctl(fifo, termios.FIONREAD, bytes(4)))
-                with suppress(BlockingIOError):  # the server took it first
-                    os.read(fifo, max(0, unread - keep))
+                if unread > stale:
+                    with suppress(BlockingIOError):  # the server took it first
+                        os.read(fifo, unread - keep)
                 try:
                     written = min(written, os.write(fifo, voice.tobytes()))
                 except BlockingIOError:
@@ -109,6 +112,8 @@ class VirtualMics:
                 self._load(wanted)
             if wanted or not self._fifos:
                 self._use([os.open(path, os.O_RDWR | os.O_NONBLOCK) for path in paths])
+                for fifo in self._fifos:
+                    enlarge(fifo)  # the usual size is only 85 ms at 192 kHz
 
     def _load(self, wanted: dict[str, Path]) -> None:
         default = pactl("get-default-source")
