@@ -47,19 +47,19 @@ def best_match(references: ArrayLike, estimates: ArrayLike) -> list[tuple[int, i
 
 
 def score(references: ArrayLike, estimates: ArrayLike) -> list[Score]:
-    """Return each reference's SI-SDR, and BSS Eval's SDR, SIR and SAR, under the matching of `best_match`."""
+    """Return each reference's SI-SDR, and BSS Eval's SDR, SIR and SAR, under the matching of `best_match`.
+
+    BSS Eval is left out past `MAX_SCORED` references, and for signals so short that its filters could fit anything.
+    """
     true, found = _pair(references, estimates)
     frames, count = true.shape
-    if count > MAX_SCORED:
-        raise Error(f"{count} references are over the limit of {MAX_SCORED}: score fewer at once")
-    if frames <= FILTER_TAPS * count:
-        raise Error(
-            f"{frames} frames are too few for BSS Eval, whose filters could fit anything: "
-            f"{count} references need over {FILTER_TAPS * count}"
-        )
     matches = best_match(true, found)
-    own, any_source = _explained(true, found[:, [estimate for _, estimate, _ in matches]])
     scores = [Score(reference) for reference in range(count)]
+    if count > MAX_SCORED or frames <= FILTER_TAPS * count:
+        for match in matches:
+            scores[match[0]] = Score(*match)
+        return scores
+    own, any_source = _explained(true, found[:, [estimate for _, estimate, _ in matches]])
     for column, (reference, estimate, invariant) in enumerate(matches):
         target, sources = own[reference, column], any_source[column]
         sdr, sir, sar = _decibels(np.array([target, target / (sources or 1), sources])).tolist()
