@@ -26,6 +26,18 @@ TICK_S = 0.2  # the most that one call adds to a silence: a stall of our own is 
 MAX_UNSENT_BYTES = 1 << 20
 
 
+class Opened(Struct, frozen=True, kw_only=True):
+    """A process's first packet, unless that is an error message."""
+
+    name: str
+    channels: int
+    rate: int
+    on_jack: bool  # whose devices all share one clock
+    jitter: float  # seconds by which its callbacks may come early or late
+    others: tuple[str, ...]  # the devices beside it
+    behind: str | None  # the sound server's device, where `name` only means its default
+
+
 class Request(Struct, frozen=True, kw_only=True):
     """What to open. None leaves the choice to the device."""
 
@@ -38,18 +50,7 @@ class Request(Struct, frozen=True, kw_only=True):
     source_channels: int = 0
     source_on_jack: bool = False
     slack: float = 0  # seconds of extra delay in playing
-    others: tuple[str, ...] | None = None  # when opening again: the devices that this one is not
-
-
-class Opened(Struct, frozen=True, kw_only=True):
-    """A process's first packet, unless that is an error message."""
-
-    name: str
-    channels: int
-    rate: int
-    on_jack: bool  # whose devices all share one clock
-    jitter: float  # seconds by which its callbacks may come early or late
-    others: tuple[str, ...]
+    before: Opened | None = None  # when opening again: what was open, which overrules the rest
 
 
 class _Process:
@@ -111,9 +112,7 @@ class DeviceLink:
             raise Error(reply or f"the {request.direction} device does not answer: check its sound server and cable")
         self.device = reply
         self.lost = False
-        self._request = structs.replace(
-            request, query=reply.name, channels=reply.channels, rate=reply.rate, others=reply.others
-        )
+        self._request = structs.replace(request, before=reply)
         self._flowing = self._dismissed = False
         self._silence, self._checked = 0.0, time.monotonic()
         self._unsent = bytearray()

@@ -1,7 +1,5 @@
 """The child process that holds one PortAudio stream. device_link.py starts it, and says why it is apart."""
 
-import ctypes
-import ctypes.util
 import gc
 import os
 import queue
@@ -16,42 +14,20 @@ from typing import Any
 
 from msgspec import json
 
+from rtstf.audio import pulse
 from rtstf.audio.device_link import EXIT_WITHIN_S, Opened, Request
 from rtstf.audio.devices import Device, choose, choose_again, list_devices, portaudio
+from rtstf.audio.jack import JackWitness
 from rtstf.audio.packets import Inbox, Packet
-from rtstf.audio.pulse import default_shape
 from rtstf.errors import Error
 from rtstf.settings.live import MAX_INPUT_CHANNELS
 
 BLOCK_S = 0.008  # where the sound system leaves the choice to us
 BACKLOG_S = 30.0  # of input, kept while the daemon is stalled
 HEARTBEAT_S = 0.1  # how often playback reports that it runs
+SERVER_DEFAULTS = ("default", "pulse", "pipewire")  # ALSA's names for whichever device the sound server prefers
 
 Outbox = queue.SimpleQueue[Packet | None]
-
-
-class JackClock:
-    """The JACK server's own count of frames. PortAudio flags every xrun, but only this tells what one cost."""
-
-    _NO_START_SERVER = 1
-
-    def __init__(self) -> None:
-        self._jack = ctypes.CDLL(ctypes.util.find_library("jack"))
-        self._jack.jack_client_open.restype = ctypes.c_void_p
-        self._client = ctypes.c_void_p(self._jack.jack_client_open(b"rtstf-clock", self._NO_START_SERVER, None))
-        self._due: int | None = None
-        if not self._client:
-            raise Error("the JACK server refused a client: check that it runs")
-
-    def missed(self, frames: int, overflowed: bool) -> int:
-        now: int = self._jack.jack_last_frame_time(self._client)
-        due = now if self._due is None else self._due
-        late = max(0, ctypes.c_int32(now - due).value)  # the count wraps at 32 bits
-        self._due = due + late + frames
-        return late
-
-    def close(self) -> None:
-        self._jack.jack_client_close(self._client)
 
 
 class WallClock:
@@ -107,45 +83,90 @@ class Playback:
             self._reported, self._playout.dropped = now, 0
 
 
-def shape(device: Device, request: Request) -> tuple[int, int]:
+class Card:
+    """An open stream, which `stack` closes."""
+
+    def __init__(self, request: Request, inbox: Inbox, outbox: Outbox, stack: ExitStack) -> None:
+        device, behind = _find(request)
+        channels, rate = _shape(request, device, behind)
+        self._request, self._outbox = request, outbox
+        self._is_plugin = device.is_plugin(request.direction)
+        self._jack = stack.enter_context(closing(JackWitness(device.name))) if "JACK" in device.system else None
+        self._stream = stack.enter_context(closing(self._open(device, channels, rate)))
+        self.opened = Opened(
+            name=device.name,
+            channels=channels,
+            rate=rate,
+            on_jack=self._jack is not None,
+            jitter=0 if self._jack else self._stream.latency,
+            others=tuple(other.name for other in list_devices() if other.name != device.name),
+            behind=behind.name if behind else None,
+        )
+        self._callback: Callable[..., None]
+        if request.direction == "input":
+            self._callback = Capture(rate, (self._jack or WallClock(rate)).missed, outbox)
+        else:
+            self._callback = Playback(request, self.opened, inbox, outbox)
+
+    def run(self, connection: socket.socket) -> None:
+        """Pass the callback's packets on, until the daemon says to stop or the device has gone."""
+        self._stream.start()
+        if self._is_plugin:
+            threading.Thread(target=self._watch_pulse, daemon=True).start()
+        while (packet := self._outbox.get()) and (self._jack is None or self._jack.present()):
+            connection.sendall(packet.encode())
+
+    def _open(self, device: Device, channels: int, rate: int) -> Any:
+        library = portaudio()
+        try:
+            return (library.RawInputStream if self._request.direction == "input" else library.RawOutputStream)(
+                samplerate=rate,
+                blocksize=0 if self._jack else round(BLOCK_S * rate),
+                device=device.index,
+                channels=channels,
+                dtype="float32",
+                latency="high",  # the device's buffer, not its block
+                callback=lambda *arguments: self._callback(*arguments),
+            )
+        except library.PortAudioError as error:
+            cause = str(error.args[0]).rpartition(": ")[2]
+            cure = "close what else uses it" if rate == device.rate else f"try its own rate, {device.rate} Hz"
+            raise Error(
+                f"cannot open '{device.name}' with {channels} channels at {rate} Hz ({cause}): {cure}"
+            ) from error
+
+    def _watch_pulse(self) -> None:
+        if pulse.wait_for_unplugging(self._request.direction):
+            self._outbox.put(None)
+
+
+def _find(request: Request) -> tuple[Device, pulse.Endpoint | None]:
+    """Return the device, and the sound server's own where that is only a name for its default."""
+    if request.before is None:
+        device = choose(list_devices(), request.query, request.direction)
+    else:
+        if request.before.behind:
+            pulse.pin(request.direction, request.before.behind)
+        device = choose_again(list_devices(), request.before.name, request.before.others, request.direction)
+    served = device.is_plugin(request.direction) and device.name in SERVER_DEFAULTS
+    behind = pulse.endpoint(request.direction) if served else None
+    if request.before and request.before.behind and not behind:
+        raise Error(f"'{request.before.behind}' is not back yet")
+    return device, behind
+
+
+def _shape(request: Request, device: Device, behind: pulse.Endpoint | None) -> tuple[int, int]:
     """Return the channels and the rate at which to open a device."""
+    if request.before:
+        return request.before.channels, request.before.rate
     channels, rate = device.channels(request.direction), device.rate
     if request.channels and request.channels > channels:
         raise Error(f"'{device.name}' has {channels} input channels, not {request.channels}: lower --input-channels")
-    if device.is_plugin(request.direction) and not (request.channels and request.rate):
-        served = default_shape(request.direction) if device.name in ("default", "pulse", "pipewire") else None
-        channels, rate = served or (request.fewest_channels, rate)
+    if behind:
+        channels, rate = behind.channels, behind.rate
+    elif device.is_plugin(request.direction):
+        channels = request.fewest_channels
     return request.channels or min(channels, request.source_channels or MAX_INPUT_CHANNELS), request.rate or rate
-
-
-def open_stream(request: Request, connection: socket.socket, outbox: Outbox, stack: ExitStack) -> tuple[Any, Opened]:
-    library, devices = portaudio(), list_devices()
-    if request.query is not None and request.others is not None:
-        device = choose_again(devices, request.query, request.others, request.direction)
-    else:
-        device = choose(devices, request.query, request.direction)
-    channels, rate = shape(device, request)
-    jack = "JACK" in device.system
-    kind = library.RawInputStream if request.direction == "input" else library.RawOutputStream
-    callback: Callable[..., None]
-    try:
-        stream = kind(
-            rate, 0 if jack else round(BLOCK_S * rate), device.index, channels, "float32", "high",
-            callback=lambda *arguments: callback(*arguments),
-        )  # fmt: skip
-    except library.PortAudioError as error:
-        cause = str(error.args[0]).rpartition(": ")[2]
-        cure = "close what else uses it" if rate == device.rate else f"try its own rate, {device.rate} Hz"
-        raise Error(f"cannot open '{device.name}' with {channels} channels at {rate} Hz ({cause}): {cure}") from error
-    others = tuple(other.name for other in devices if other.name != device.name)
-    jitter = 0 if jack else stream.latency
-    opened = Opened(name=device.name, channels=channels, rate=rate, on_jack=jack, jitter=jitter, others=others)
-    if request.direction == "input":
-        clock = stack.enter_context(closing(JackClock())) if jack else WallClock(rate)
-        callback = Capture(rate, clock.missed, outbox)
-    else:
-        callback = Playback(request, opened, Inbox(connection), outbox)
-    return stack.enter_context(closing(stream)), opened
 
 
 def watch_daemon(started: threading.Event, outbox: Outbox) -> None:
@@ -164,17 +185,15 @@ def main(descriptor: str, encoded: str) -> None:
     threading.Thread(target=watch_daemon, args=(started, outbox), daemon=True).start()
     with ExitStack() as stack, socket.socket(fileno=int(descriptor)) as connection:
         try:
-            stream, opened = open_stream(json.decode(encoded, type=Request), connection, outbox, stack)
+            card = Card(json.decode(encoded, type=Request), Inbox(connection), outbox, stack)
         except Error as error:
             connection.sendall(Packet(json.encode(str(error))).encode())
             return
-        connection.sendall(Packet(json.encode(opened)).encode())
+        connection.sendall(Packet(json.encode(card.opened)).encode())
         gc.freeze()
         started.wait()
         if outbox.empty():
-            stream.start()
-        while packet := outbox.get():
-            connection.sendall(packet.encode())
+            card.run(connection)
 
 
 if __name__ == "__main__":

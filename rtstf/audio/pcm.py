@@ -50,7 +50,8 @@ class Format:
         scaled: NDArray[Any] = np.multiply(audio, full, dtype=np.float64 if self.size == 4 else np.float32, order="C")
         np.clip(np.rint(scaled, out=scaled), -full, full - 1, out=scaled)
         if self.size == 1:
-            return (scaled + full).astype(np.uint8).tobytes()
+            scaled += full
+            return scaled.astype(np.uint8).tobytes()
         if self.size == 3:
             return scaled.astype("<i4").view(np.uint8).reshape(-1, 4)[:, :3].tobytes()
         return scaled.astype(f"<i{self.size}").tobytes()

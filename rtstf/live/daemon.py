@@ -27,7 +27,7 @@ def run(settings: Settings) -> None:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, lambda received, _: status.stop(signal.Signals(received).name))
         outputs, observers = open_outputs(pipeline)
-        if not settings.live.quiet:
+        if not settings.live.quiet and sys.stderr is not None:
             observers.append(Meters(pipeline) if sys.stderr.isatty() else Log(pipeline))
         if address := os.environ.get("NOTIFY_SOCKET"):
             observers.append(Systemd(address))

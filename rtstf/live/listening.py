@@ -1,5 +1,6 @@
 """Live separation from Python: `listen` for blocks and events, and `utterances` for whole turns of speech."""
 
+import atexit
 import threading
 from collections import deque
 from collections.abc import Iterator
@@ -118,9 +119,11 @@ def listen(
     status = Status()
     with closing(open_source(settings, status)) as source:
         listener = Listener(Pipeline(source, settings, status))
+        atexit.register(listener.stop)  # for a generator that is left half read
         try:
             yield listener
         finally:
+            atexit.unregister(listener.stop)
             listener.stop()
 
 

@@ -36,6 +36,8 @@ def check_outputs(settings: Settings) -> None:
         raise UsageError("--rotate starts new recordings: give --record DIR too")
     if live.output == live.events == STANDARD_STREAM:
         raise UsageError("the audio and the events cannot share standard output: give --events a file")
+    if STANDARD_STREAM in (live.output, live.events) and sys.stdout is None:
+        raise UsageError("standard output is closed: pipe it into a program or a file")
     if live.output == STANDARD_STREAM and sys.stdout.isatty():
         raise UsageError("--output - writes raw PCM, and this is a terminal: pipe it into a program or a file")
     if live.record:

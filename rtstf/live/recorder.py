@@ -12,6 +12,7 @@ from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from soundfile import LibsndfileError
 
 from rtstf.audio.files import AudioWriter, Subtype, cannot_write, write_text, writing
 from rtstf.audio.report import REPORT_NAME, RTTM_NAME, Timeline, build_report, rttm, source_file, written_sources
@@ -26,6 +27,7 @@ WRITE_EVERY_S = 0.25  # about what SIGKILL costs
 BACKLOG_S = 30.0  # of audio, kept in memory while the disk is slow
 BACKLOG_SAMPLES = 2**24  # 64 MB, which is the tighter bound for large arrays
 GRACE_S = 30.0  # at a stop, complete files matter more than a quick exit
+HEADER_BYTES = 100
 RETRY_S = 2.0  # after the disk has failed
 
 _SUBTYPES: dict[str, Subtype] = {"int16": "PCM_16", "int32": "PCM_32", "float32": "FLOAT"}
@@ -55,14 +57,25 @@ class _Track(AudioWriter):
             super().__init__(path, rate, channels, subtype, keep_current=True, private=True)
         except Error:
             with suppress(OSError):
-                path.unlink()  # a full disk leaves a name with no header, which the next attempt would trip on
+                if (
+                    path.stat().st_size < HEADER_BYTES
+                ):  # a full disk leaves a stub, which the next attempt would trip on
+                    path.unlink()
             raise
 
     def start_at(self, frame: int) -> None:
         """Begin with silence. It is a hole in the file, so hours of it take no time."""
         if frame:
-            self._file.seek(frame - 1)
+            try:
+                self._file.seek(frame - 1)
+            except LibsndfileError as error:
+                raise cannot_write(self.path, error.error_string) from error
             self.write(np.zeros(1, np.float32))
+
+    def end_at(self, frame: int) -> None:
+        """Cut off what a failed write left, so that the files of a part have one length."""
+        with suppress(LibsndfileError):
+            self._file.truncate(frame)
 
 
 class _Part:
@@ -74,14 +87,15 @@ class _Part:
         self._tracks: list[_Track] = []  # the input, then source 1, 2, …
 
     def write(self, raw: NDArray[Any], voices: NDArray[np.float32], known: Known) -> None:
-        rate = self._pipeline.rate
-        if not self._tracks:
-            self._tracks.append(_Track(self._path(INPUT_NAME), rate, raw.shape[1], _SUBTYPES[raw.dtype.name]))
-        for source in written_sources(cast(Findings, known), self._pipeline.settings)[len(self._tracks) - 1 :]:
-            self._tracks.append(_Track(self._path(source_file(source)), rate))
-            self._tracks[-1].start_at(self.end - self.start)
-        for track, audio in zip(self._tracks, [raw, *voices.T], strict=False):
-            track.write(audio)
+        """Add a stretch to all the files, or to none."""
+        try:
+            self._add_tracks(raw, known)
+            for track, audio in zip(self._tracks, [raw, *voices.T], strict=False):
+                track.write(audio)
+        except Error:
+            for track in self._tracks:
+                track.end_at(self.end - self.start)
+            raise
         self.end += len(raw)
 
     def close(self, events: list[Event], known: Known) -> None:
@@ -109,6 +123,14 @@ class _Part:
             source["file"] = part_name(source["file"], self.number)
         write_text(self._path(RTTM_NAME), rttm(report, self._path(INPUT_NAME).stem), private=True)
         write_text(self._path(REPORT_NAME), json.dumps(report, indent=1) + "\n", private=True)
+
+    def _add_tracks(self, raw: NDArray[Any], known: Known) -> None:
+        rate = self._pipeline.rate
+        if not self._tracks:
+            self._tracks.append(_Track(self._path(INPUT_NAME), rate, raw.shape[1], _SUBTYPES[raw.dtype.name]))
+        for source in written_sources(cast(Findings, known), self._pipeline.settings)[len(self._tracks) - 1 :]:
+            self._tracks.append(_Track(self._path(source_file(source)), rate))
+            self._tracks[-1].start_at(self.end - self.start)
 
     def _path(self, name: str) -> Path:
         return self._folder / part_name(name, self.number)

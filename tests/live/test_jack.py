@@ -113,6 +113,19 @@ def test_it_outlives_its_server_and_the_gap_is_silence_of_the_right_length(jack,
     assert len(daemon.events("device_lost")) == len(daemon.events("device_restored")) == 2
 
 
+def test_an_unplugged_device_is_missed_though_its_server_runs_on(jack, live):
+    jack.microphone("array", played := noise(120))
+    with live("--input", "array", "-n", 1, env=jack.env) as daemon:
+        daemon.record_more(0.2)
+        jack.unplug("array")
+        daemon.until_event("device_lost", device="array")
+        jack.microphone("array", played)
+        daemon.until_event("device_restored")
+        daemon.record_more(1.2)
+        assert daemon.finish(signal.SIGTERM) == 0
+    place(daemon.audio()[-RATE:], played)
+
+
 def test_cycles_that_the_server_ran_without_us_are_counted(live):
     need(jack_server.missing())
     with jack_server.JackServer(RATE, 1024, patient=False) as jack:

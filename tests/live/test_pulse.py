@@ -78,3 +78,21 @@ def test_microphones_survive_a_kill_of_the_daemon_and_of_the_server(pulse, live,
     assert carried(heard, daemon.audio("source_1")[-4 * RATE :, 0]) > 0.8
     assert not daemon.events("source_lost")
     assert not ours(pulse)
+
+
+def test_an_unplugged_microphone_is_waited_for_and_no_other_takes_its_place(pulse, live, two_talkers):
+    pulse.play(mix := np.tile(two_talkers.mix, (12, 1)))
+    with live("-n", 1, env=pulse.env) as daemon:
+        daemon.record_more(1)
+        pulse.unplug_room()
+        assert pulse.pactl("get-default-source") == "headphones.monitor"
+        daemon.until_event("device_lost", where="input")
+        daemon.record_more(2)
+        assert not daemon.events("device_restored")
+        pulse.plug_room()
+        pulse.pactl("set-default-source", "headphones.monitor")
+        pulse.play(mix)
+        daemon.until_event("device_restored", where="input")
+        daemon.record_more(1.5)
+        assert daemon.finish(signal.SIGTERM) == 0
+    assert find(daemon.audio()[-RATE // 2 :, 2], mix[: 20 * RATE, 2])[1] > 0.99

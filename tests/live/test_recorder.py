@@ -21,10 +21,7 @@ from tools.rigs.daemon import find
 def parts(take):
     """Return where each part starts, and its input."""
     reports = [json.loads(path.read_text()) for path in sorted(take.glob("report*.json"))]
-    return [
-        (report["start_frame"], soundfile.read(take / report["input"], report["frames"], dtype="float32")[0])
-        for report in reports
-    ]
+    return [(report["start_frame"], soundfile.read(take / report["input"], dtype="float32")[0]) for report in reports]
 
 
 def test_a_full_disk_interrupts_nothing_else_and_recording_resumes(jack, live, tmp_path):

@@ -110,6 +110,12 @@ class JackServer:
         client.activate()
         return rows.T
 
+    def unplug(self, name: str) -> None:
+        (client,) = (client for client in self._clients if client.name == name)
+        self._clients.remove(client)
+        client.deactivate()
+        client.close()
+
     def _open(self, name: str):
         import jack
 

@@ -11,6 +11,8 @@ import numpy as np
 
 from tools.rigs.daemon import NO_SOUND, wait_for
 
+QUAD = "front-left,front-right,rear-left,rear-right"
+
 
 def missing() -> str | None:
     """Return what this machine lacks for the rig."""
@@ -31,6 +33,7 @@ class PulseServer:
         homes = dict.fromkeys(("HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"), str(self.folder))
         cache = {"XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))}
         self.env = os.environ | NO_SOUND | homes | cache | {"PULSE_SERVER": f"unix:{self._socket}"}
+        self._room = f"sink_name=room format=float32le rate={rate} channels=4 channel_map={QUAD} norewinds=1"
         self._helpers: list[subprocess.Popen] = []
 
     def __enter__(self) -> "PulseServer":
@@ -45,8 +48,7 @@ class PulseServer:
     def start(self) -> None:
         modules = [
             f"module-null-sink sink_name=headphones format=float32le rate={self.output_rate} channels=2 norewinds=1",
-            f"module-null-sink sink_name=room format=float32le rate={self.rate} channels=4 norewinds=1 "
-            "channel_map=front-left,front-right,rear-left,rear-right",
+            f"module-null-sink {self._room}",
             f"module-native-protocol-unix socket={self._socket} auth-anonymous=1",
         ]
         command = ["pulseaudio", "-n", "--daemonize=no", "--exit-idle-time=-1", "--use-pid-file=no", "--disable-shm"]
@@ -66,6 +68,13 @@ class PulseServer:
             process.wait()
         self._helpers = []
 
+    def unplug_room(self) -> None:
+        (module,) = (line for line in self.pactl("list", "short", "modules").splitlines() if "sink_name=room" in line)
+        self.pactl("unload-module", module.split()[0])
+
+    def plug_room(self) -> None:
+        self.pactl("load-module", "module-null-sink", self._room)
+
     def pactl(self, *arguments: str) -> str:
         return subprocess.run(["pactl", *arguments], env=self.env, capture_output=True, text=True).stdout.strip()
 
@@ -76,7 +85,7 @@ class PulseServer:
         """Start playing four channels into the room."""
         path = self.folder / "room.raw"
         audio.astype("<f4").tofile(path)
-        layout = ["--channels=4", "--channel-map=front-left,front-right,rear-left,rear-right"]
+        layout = ["--channels=4", f"--channel-map={QUAD}"]
         self._start(["pacat", "--device=room", f"--rate={self.rate}", *layout, str(path)])
 
     def record(self, source: str, channels: int = 1):
