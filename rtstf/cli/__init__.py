@@ -1,18 +1,26 @@
 """The `rtstf` command. Each command's module imports heavy libraries only once it runs."""
 
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from io import TextIOWrapper
 from typing import Annotated
 
 import typer
 
 from rtstf import __version__
+from rtstf.cli import analyze, demo, devices, live, presets, score, separate, unmix
 from rtstf.errors import Error, UsageError
 from rtstf.text import complain, show_log
 
-COMMANDS = ("demo", "separate", "live", "devices", "presets", "unmix", "analyze", "score")
+COMMANDS = (
+    demo.demo,
+    separate.separate,
+    live.live,
+    devices.devices,
+    presets.presets,
+    unmix.unmix,
+    analyze.analyze,
+    score.score,
+)
 
 
 def _overview(
@@ -32,9 +40,8 @@ def main() -> None:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     app.callback(invoke_without_command=True)(_overview)
-    for name in COMMANDS:
-        if find_spec(f"rtstf.cli.{name}"):
-            app.command(name)(getattr(import_module(f"rtstf.cli.{name}"), name))
+    for command in COMMANDS:
+        app.command()(command)
     show_log()
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot spell is no failure
