@@ -1,0 +1,170 @@
+"""Named state that Python and the kernels share, at the cost of one pointer a call.
+
+    class Meter(Record):
+        level: float = 0.0
+        history: Floats2
+
+Both sides read and write `meter.level` and the elements of `meter.history`. Only Python replaces an array. The
+arrays' sizes are no part of the type, so one compilation serves every rate and number of channels.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, get_args, get_type_hints
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.datamodel import models
+from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import NativeValue, register_model, unbox
+from numpy.typing import NDArray
+
+Floats1 = Annotated[NDArray[np.float32], types.float32[::1]]
+Floats2 = Annotated[NDArray[np.float32], types.float32[:, ::1]]
+Floats3 = Annotated[NDArray[np.float32], types.float32[:, :, ::1]]
+Floats4 = Annotated[NDArray[np.float32], types.float32[:, :, :, ::1]]
+Spectra = Annotated[NDArray[np.complex64], types.complex64[:, ::1]]
+Input = Annotated[NDArray[np.float32], types.Array(types.float32, 2, "C", readonly=True)]
+Doubles = Annotated[NDArray[np.float64], types.float64[::1]]
+Ints = Annotated[NDArray[np.int64], types.int64[::1]]
+
+_SCALARS = {int: types.int64, float: types.float64, bool: types.int64}
+_CACHE_LINE = 64  # bytes
+
+# numba's cache misses edits to a called function in another file, so every record's type names the engine's source.
+_SOURCE = hashlib.sha256(b"".join(p.read_bytes() for p in sorted(Path(__file__).parents[1].rglob("*.py")))).hexdigest()
+
+
+def zeros(*shape: int, dtype: Any = np.float32) -> NDArray[Any]:
+    """An array that starts on a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -room.ctypes.data % _CACHE_LINE
+    return room[start : start + size].view(dtype).reshape(shape)
+
+
+class RecordType(types.Type):
+    """A pointer to 64-bit words: one for a number or a record, and for an array its address and then its shape."""
+
+    def __init__(self, name: str, kinds: dict[str, Any]) -> None:
+        self.fields: dict[str, tuple[int, Any]] = {}
+        self.words = 0
+        for field, kind in kinds.items():
+            self.fields[field] = self.words, kind
+            self.words += 1 + getattr(kind, "ndim", 0)
+        super().__init__(f"{name}.{hashlib.sha256((_SOURCE + repr(self.fields)).encode()).hexdigest()[:8]}")
+
+
+@cache
+def numba_type(hint: Any) -> Any:
+    """The numba type that an annotation stands for."""
+    if hint in _SCALARS:
+        return _SCALARS[hint]
+    if isinstance(hint, type) and issubclass(hint, Record):
+        hints = get_type_hints(hint, include_extras=True)
+        return RecordType(hint.__name__, {name: numba_type(kind) for name, kind in hints.items()})
+    return get_args(hint)[1]
+
+
+class Record:
+    """The base of all state. Annotations declare the fields; numbers start at their class value, or zero."""
+
+    def __new__(cls, *_: Any, **__: Any) -> Any:
+        self, layout = super().__new__(cls), numba_type(cls)
+        words = np.zeros(layout.words, np.int64)
+        vars(self).update(_words=words, _numba_type_=layout, _address=words.ctypes.data)
+        for name, value in cls._defaults().items():
+            setattr(self, name, value)
+        return self
+
+    @classmethod
+    @cache
+    def _defaults(cls) -> dict[str, float]:
+        """Turn each number into a property that reads its word, and return the values that the class gave them."""
+        defaults = {}
+        for name, (word, kind) in numba_type(cls).fields.items():
+            if isinstance(kind, types.Number):
+                defaults[name] = getattr(cls, name, 0)
+                reader = (lambda s, w=word: s._words.item(w)) if kind == types.int64 else (
+                    lambda s, w=word: s._words.view(np.float64).item(w)
+                )
+                setattr(cls, name, property(reader))
+        return defaults
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        own = vars(self)
+        words, (word, kind) = own["_words"], own["_numba_type_"].fields[name]
+        if isinstance(kind, types.Number):
+            words.view(kind.name)[word] = value
+            return
+        if isinstance(kind, RecordType):
+            words[word] = value._address
+        else:
+            value = np.ascontiguousarray(value, kind.dtype.name)
+            words[word : word + 1 + kind.ndim] = value.ctypes.data, *value.shape
+        own[name] = value
+
+    def __reduce__(self) -> Any:
+        """Copy by value: the words of the original point into its own arrays."""
+        fields = {name: getattr(self, name) for name in numba_type(type(self)).fields}
+        return Record.__new__, (type(self),), fields
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+
+_WORDS = ir.IntType(64).as_pointer()
+
+
+@register_model(RecordType)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: RecordType) -> None:
+        super().__init__(manager, kind, _WORDS)
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):
+    key = RecordType
+
+    def generic_resolve(self, record: RecordType, name: str) -> Any:
+        return record.fields[name][1] if name in record.fields else None
+
+
+@unbox(RecordType)
+def _unbox(_: RecordType, record: Any, c: Any) -> Any:
+    address = c.pyapi.object_getattr_string(record, "_address")
+    pointer = c.builder.bitcast(c.pyapi.long_as_voidptr(address), _WORDS)
+    c.pyapi.decref(address)
+    return NativeValue(pointer)
+
+
+def _word(builder: ir.IRBuilder, words: ir.Value, index: int, kind: ir.Type) -> ir.Value:
+    return builder.bitcast(cgutils.gep_inbounds(builder, words, index), kind.as_pointer())
+
+
+@lower_getattr_generic(RecordType)
+def _get(context: Any, builder: ir.IRBuilder, record: RecordType, words: ir.Value, name: str) -> ir.Value:
+    word, kind = record.fields[name]
+    if not isinstance(kind, types.Array):
+        return builder.load(_word(builder, words, word, context.get_value_type(kind)))
+    array = context.make_array(kind)(context, builder)
+    data = builder.load(_word(builder, words, word, array.data.type))
+    shape = [builder.load(_word(builder, words, word + 1 + axis, cgutils.intp_t)) for axis in range(kind.ndim)]
+    strides = [cgutils.intp_t(kind.dtype.bitwidth // 8)]
+    for size in shape[:0:-1]:
+        strides.insert(0, builder.mul(size, strides[0]))
+    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
+    return array._getvalue()
+
+
+@lower_setattr_generic(RecordType)
+def _set(context: Any, builder: ir.IRBuilder, call: Any, args: Any, name: str) -> None:
+    word, kind = call.args[0].fields[name]
+    builder.store(context.cast(builder, args[1], call.args[1], kind), _word(builder, args[0], word, context.get_value_type(kind)))

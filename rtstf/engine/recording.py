@@ -1,0 +1,33 @@
+"""Whole recordings through either engine."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from rtstf.engine.blocks import Block, as_block
+from rtstf.engine.findings import Findings
+from rtstf.engine.refiner import Refiner, Q
+from rtstf.engine.separator import ProfileSource, Separator, load_profile
+from rtstf.settings.schema import Settings
+
+
+class RecordingSeparator:
+    passes = 1
+
+    def __init__(
+        self, rate: int, channels: int, settings: Settings, *, causal: bool = False, profile: ProfileSource = None
+    ) -> None:
+        self._engine: Separator | Refiner
+        if causal:
+            self._engine = Separator(rate, channels, preset=settings, profile=profile)
+        else:
+            self._engine = Refiner(rate, settings.microphones(channels), settings, load_profile(profile, settings))
+
+    @property
+    def findings(self) -> Findings:
+        return self._engine
+
+    def run(self, read: Callable[[], Iterable[Block]]) -> Iterator[Block]:
+        """Yield `(frames, columns)`, aligned with the blocks that `read` gives, and exactly as long."""
+        early = self._engine.latency
+        for voices in self._engine.separate(map(as_block, read())):
+            yield voices[early:]
+            early = max(0, early - len(voices))

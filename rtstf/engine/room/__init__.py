@@ -1,0 +1,1 @@
+"""The model for real rooms: a spatial shape for each source at each frequency, and its echoes."""

@@ -1,0 +1,16 @@
+"""The time-frequency points of a frame, less the echoes that were predicted."""
+
+from rtstf.engine.compiled.records import Floats1, Floats3, Record, zeros
+from rtstf.engine.compiled.lanes import WIDTH
+
+
+class Points(Record):
+    """The points r = √energy · z."""
+
+    z: Floats3  # (tiles, slots, 2 WIDTH), of unit length
+    energy: Floats1  # (bins,)
+    recent: Floats1  # (bins,): the energy of the frames before
+
+    def __init__(self, tiles: int, size: int) -> None:
+        self.z = zeros(tiles, size, 2 * WIDTH)
+        self.energy, self.recent = zeros(2, tiles * WIDTH)

@@ -1,0 +1,153 @@
+"""The short-time Fourier transform, by overlap-add, for blocks of any size."""
+
+import numpy as np
+from numpy.typing import NDArray
+from rocket_fft import c2r, good_size, r2c
+
+from rtstf.engine.compiled.kernels import kernel
+from rtstf.engine.compiled.lanes import WIDTH, row
+from rtstf.engine.compiled.records import Floats1, Floats2, Input, Ints, Record, Spectra, zeros
+from rtstf.settings.engine import EngineSettings
+
+LOUDEST = 1e10  # samples are clipped here, above any integer format, so that their powers fit float32
+QUIETEST = 1e-12  # and are zero below here, so that their powers are never denormal
+TINY = 1e-24  # a power that stands for silence
+FFT_ROWS = 4  # the FFT vectorises across this many rows, and takes longer for two or three
+
+
+def round_up(count: int, step: int) -> int:
+    return -(-count // step) * step
+
+
+def window_size(samples: float) -> int:
+    """The next length that has a fast FFT and is a whole number of lanes."""
+    return WIDTH * int(good_size(round_up(round(samples), WIDTH) // WIDTH, True))
+
+
+class Framing:
+    """How a stream is cut into frames, in samples, and the windows that put it together again exactly.
+
+    As in Mauler and Martin's asymmetric pair, the analysis window is long, for resolution, and the synthesis window
+    covers only its last `latency` samples. The older of those were seen better, and count for more.
+    """
+
+    def __init__(self, rate: int, engine: EngineSettings) -> None:
+        self.rate = rate
+        self.hop = int(engine.hop_ms * rate / 1000)
+        self.latency = self.hop * int(engine.latency_ms / engine.hop_ms)
+        self.size = window_size(engine.window_ms * rate / 1000)
+        self.hop_s, self.bin_hz = self.hop / rate, rate / self.size
+
+        fall = min(round(W["fall"] * self.latency), self.size // 2)
+        analysis = np.r_[_rise(self.size - fall) ** W["lean"], _rise(fall)[::-1]]
+        ramp = round(W["ramp"] * self.latency)
+        product = analysis[-self.latency :] ** W["sq"] * np.r_[_rise(ramp) ** 2, np.ones(self.latency - ramp)]
+        product /= np.resize(product.reshape(-1, self.hop).sum(0), self.latency)
+        analysis /= analysis.sum()
+        self.analysis = analysis.astype(np.float32)
+        self.synthesis = np.pad(product / analysis[-self.latency :], (0, -self.latency % WIDTH)).astype(np.float32)
+        self.lag_s = float(np.average(np.arange(self.size, 0, -1), weights=analysis**2)) / rate  # of a frame's middle
+
+    def tiles(self, hz: float) -> int:
+        """How many tiles of `WIDTH` bins come nearest to covering `hz`, within the spectrum."""
+        return max(1, min(round(hz / self.bin_hz / WIDTH), self.size // 2 // WIDTH))
+
+W = dict(fall=0.75, lean=1.0, ramp=0.25, sq=3.0)
+
+def _rise(length: int) -> NDArray[np.float64]:
+    return np.sin((np.arange(length) + 0.5) / length * np.pi / 2)
+
+
+class Fourier(Record):
+    """Rows of samples and their spectra. The spectra are padded, so that whole lanes can be read past their end."""
+
+    rows: int
+    samples: Floats2
+    spectra: Spectra
+    axis: Ints
+
+    def __init__(self, rows: int, size: int) -> None:
+        self.rows, self.axis = rows, np.array([1])
+        self.samples = zeros(round_up(rows, FFT_ROWS), size)
+        self.spectra = zeros(len(self.samples), round_up(size // 2 + 1, WIDTH), dtype=np.complex64)
+
+
+@kernel
+def forward(f: Fourier) -> None:
+    rows = 1 if f.rows == 1 else (f.rows + FFT_ROWS - 1) // FFT_ROWS * FFT_ROWS
+    r2c(f.samples[:rows], f.spectra[:rows, : f.samples.shape[1] // 2 + 1], f.axis, True, 1.0, 1)
+
+
+@kernel
+def backward(f: Fourier) -> None:
+    rows = 1 if f.rows == 1 else (f.rows + FFT_ROWS - 1) // FFT_ROWS * FFT_ROWS
+    c2r(f.spectra[:rows, : f.samples.shape[1] // 2 + 1], f.samples[:rows], f.axis, False, 1 / f.samples.shape[1], 1)
+
+
+class Stream(Record):
+    """The latest input and the unfinished output."""
+
+    hop: int
+    filled: int  # samples of the current hop so far
+    oldest: int  # where the history starts
+    silence: int  # zero samples in a row, on all microphones
+    bad_samples: int
+    microphones: Ints  # the block's columns to take
+    history: Floats2  # (microphones, twice a window and a hop): a ring, written twice so that a window is always contiguous
+    overlap: Floats2  # (columns, synthesis window + hop): the hop now going out, and the sums after it
+
+    def __init__(self, microphones: tuple[int, ...], columns: int, framing: Framing) -> None:
+        kept = framing.size + framing.hop
+        self.hop, self.microphones, self.silence = framing.hop, np.array(microphones), kept
+        self.history = zeros(len(microphones), 2 * kept)
+        self.overlap = zeros(columns, len(framing.synthesis) + framing.hop)
+
+
+@kernel
+def exchange(s: Stream, block: Input, voices: Floats2, start: int) -> int:
+    """Take samples in and give as many out, from `start` to the end of the hop or the block. Return where that is."""
+    history, overlap, size = s.history, s.overlap, s.history.shape[1] // 2
+    count = min(s.hop - s.filled, len(block) - start, size - s.oldest)
+    last_sound, bad = -1 - s.silence, 0
+    for m in range(len(history)):
+        column, oldest = s.microphones[m], s.oldest
+        for n in range(count):
+            sample = block[np.uintp(start + n), np.uintp(column)]
+            if QUIETEST < abs(sample) < LOUDEST:
+                last_sound = max(last_sound, n)
+            elif LOUDEST <= abs(sample) < np.inf:
+                sample, last_sound = np.float32(LOUDEST if sample > 0 else -LOUDEST), max(last_sound, n)
+            else:
+                bad += not abs(sample) < np.inf
+                sample = np.float32(0)
+            history[m, np.uintp(oldest + n)] = history[m, np.uintp(oldest + size + n)] = sample
+    for k in range(len(overlap)):
+        filled = s.filled
+        for n in range(count):
+            voices[np.uintp(start + n), k] = overlap[k, np.uintp(filled + n)]
+    s.silence, s.bad_samples = count - 1 - last_sound, s.bad_samples + bad
+    s.oldest, s.filled = (s.oldest + count) % size, (s.filled + count) % s.hop
+    return start + count
+
+
+@kernel
+def cut(s: Stream, microphones: Ints, window: Floats1, ago: int, f: Fourier) -> None:
+    """Put some microphones under a window that ended `ago` samples ago."""
+    start = s.oldest + s.history.shape[1] // 2 - len(window) - ago
+    for m in range(len(microphones)):
+        samples, weights, frame = row(s.history, microphones[m], start), row(window), row(f.samples, m)
+        for n in range(len(window) // WIDTH):
+            frame[n] = samples[n] * weights[n]
+
+
+@kernel
+def overlap_add(s: Stream, f: Fourier, window: Floats1, length: int, sounding: bool) -> None:
+    """Move the output on by a hop, and add the last `length` samples of each of f's rows under a window."""
+    for k in range(len(s.overlap)):
+        sums, later, weights = row(s.overlap, k), row(s.overlap, k, s.hop), row(window)
+        for n in range(len(window) // WIDTH):
+            sums[n] = later[n]
+        if sounding and k < f.rows:
+            frame = row(f.samples, k, f.samples.shape[1] - length)
+            for n in range(len(window) // WIDTH):
+                sums[n] += frame[n] * weights[n]

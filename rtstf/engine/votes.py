@@ -1,0 +1,155 @@
+"""One guess a frame at the signature of the direct sound: a delay and a gain for each microphone."""
+
+import numpy as np
+
+from rtstf.engine.compiled.kernels import inline, kernel
+from rtstf.engine.compiled.lanes import *
+from rtstf.engine.compiled.records import *
+from rtstf.engine.transform import TINY, Fourier
+from rtstf.engine.tuning import Tuning
+from rtstf.engine.wiring import Wiring
+
+TOP_HZ = 6000  # speech has little above this
+LOWEST_KHZ = 0.1  # and rumble has much below this
+LAGS = 1024  # points of a cross-correlation: 1/32 ms apart
+MOST_LAG = 192  # of those points, either way: 6 ms, or microphones 2 m apart
+LEAST_WEIGHT = 2.0  # bins' worth of onsets; with less, a frame has no vote
+
+
+class Ballot(Record):
+    """A short frame, and its vote."""
+
+    tuning: Tuning
+    onset_past: float
+    lag_ms: float
+    microphones: Ints
+    trims: Floats1
+    khz: Floats1  # (bins,)
+    points: Floats3  # (tiles, slots, 2 WIDTH): of unit length
+    past: Floats1  # (bins,): smoothed energy
+    onsets: Floats1  # (bins,): the share of the energy that is new
+    agreement: Floats1  # (bins,): with the vote, from 0 to 1
+    correlations: Fourier
+    steered: Floats2  # scratch
+    sums: Floats3  # scratch
+    weight: float  # the sum of `onsets`
+    strongest: int  # the slot that the correlations are against
+    delay: Floats1  # (slots,) in ms
+    gain: Floats1  # (slots,); negative for inverted polarity
+    mass: float  # how much the vote is to be believed
+    mean_khz: float  # of the bins that agree
+
+    def __init__(self, tuning: Tuning, wiring: Wiring, rate: int, size: int, step_s: float) -> None:
+        bin_hz, slots = rate / size, len(wiring)
+        bins = min(round(TOP_HZ / bin_hz / WIDTH), size // 2 // WIDTH) * WIDTH
+        self.tuning, self.microphones, self.trims = tuning, np.array(wiring.microphones), np.array(wiring.trims)
+        self.onset_past, self.lag_ms = np.exp(-step_s / tuning.onset_s), 1000 / bin_hz / LAGS
+        self.khz = np.arange(bins) * bin_hz / 1000
+        self.points = zeros(bins // WIDTH, slots, 2 * WIDTH)
+        self.past, self.onsets, self.agreement = zeros(3, bins)
+        self.correlations = Fourier(slots - 1, LAGS)
+        self.steered, self.sums = zeros(slots, 2 * WIDTH), zeros(slots, 3, WIDTH)
+        self.delay, self.gain = zeros(2, slots)
+
+
+@kernel
+def weigh(b: Ballot, short: Fourier) -> bool:
+    """Weight the bins by their onsets, which carry the direct sound. Return whether there are enough for a vote.
+
+    Leaves the spectra of the phase-only cross-correlations with the strongest microphone.
+    """
+    size, tiles = len(b.gain), len(b.points)
+    past, onsets, khz = row(b.past), row(b.onsets), row(b.khz)
+    for t in range(tiles):
+        z, energy = complex_row(b.points, t), fill(TINY)
+        for m in range(size):
+            z[m] = split(complex_row(short.spectra, b.microphones[m])[t]) * b.trims[m]
+            energy += power(z[m])
+        scale = 1.0 / sqrt(energy)
+        for m in range(size):
+            z[m] *= scale
+        audible = minimum(maximum(khz[t] * (2 / LOWEST_KHZ) - 1.0, 0.0), 1.0)
+        onsets[t] = maximum(1.0 - b.tuning.onset_margin * past[t] / energy, 0.0) * audible
+        past[t] = energy + b.onset_past * (past[t] - energy)
+    b.weight, b.strongest = 0.0, 0
+    for m in range(size):
+        level = fill(1e-12)
+        for t in range(tiles):
+            level += onsets[t] * power(complex_row(b.points, t)[m])
+        b.gain[m] = np.sqrt(total(level))
+        b.weight += total(level)
+        if b.gain[m] > b.gain[b.strongest]:
+            b.strongest = m
+    for other in range(size - 1):
+        m = other + (other >= b.strongest)
+        for t in range(tiles):
+            z = complex_row(b.points, t)
+            cross = z[m] * conj(z[b.strongest]) * turn(khz[t] * (b.lag_ms * LAGS / 2))  # lag 0 goes to the middle
+            complex_row(b.correlations.spectra, other)[t] = interleave(cross * (onsets[t] / sqrt(power(cross) + 1e-12)))
+    return b.weight > LEAST_WEIGHT
+
+
+@inline
+def _start_at_peak(b: Ballot, other: int) -> None:
+    """Set a slot's delay and polarity from the peak of its cross-correlation."""
+    curves, inverted = b.correlations.samples, b.tuning.inverted
+    best, first = -1.0, LAGS // 2
+    for start in range(LAGS // 2 - MOST_LAG, LAGS // 2 + MOST_LAG, WIDTH):
+        values = row(curves, other, start)[0]
+        peak = largest(maximum(values, -inverted * values))
+        if peak > best:
+            best, first = peak, start
+    best, lag = -1.0, first
+    for n in range(first, first + WIDTH):
+        peak = max(curves[other, n], -inverted * curves[other, n])
+        if peak > best:
+            best, lag = peak, n
+    before, here, after = curves[other, lag - 1], curves[other, lag], curves[other, lag + 1]
+    bend = before - 2 * here + after
+    vertex = 0.5 * (before - after) / bend if abs(bend) > abs(before - after) else 0.0
+    m = other + (other >= b.strongest)
+    b.delay[m] = (lag + vertex - LAGS // 2) * b.lag_ms
+    b.gain[m] *= 1 if here >= 0 else -1
+
+
+@inline
+def agreement_of(b: Ballot, beam: Complex) -> Lanes:
+    """exp((|aᴴz|² − 1) / σ), for a signature a of unit length."""
+    return exp2((power(beam) - 1.0) * (1 / np.log(2.0) / (b.tuning.agree * np.sqrt(len(b.gain) - 1.0))))
+
+
+@kernel
+def vote(b: Ballot) -> None:
+    """Start from the correlations' peaks, and refine by regression on the bins that agree."""
+    size, onsets, khz, steered = len(b.gain), row(b.onsets), row(b.khz), complex_row(b.steered)
+    b.delay[b.strongest] = 0.0
+    for other in range(size - 1):
+        _start_at_peak(b, other)
+    agreed, height = fill(0.0), fill(0.0)
+    for _ in range(b.tuning.refine):
+        norm = TINY
+        for m in range(size):
+            norm += b.gain[m] * b.gain[m]
+            row(b.sums, m)[0] = row(b.sums, m)[1] = row(b.sums, m)[2] = fill(1e-15)
+        agreed, height, scale = fill(1e-12), fill(0.0), 1 / np.sqrt(norm)
+        for t in range(len(b.points)):
+            beam = pair(0.0, 0.0)
+            for m in range(size):
+                steered[m] = complex_row(b.points, t)[m] * turn(khz[t] * b.delay[m])
+                beam += steered[m] * (b.gain[m] * scale)
+            row(b.agreement)[t] = agreement_of(b, beam)
+            weight = row(b.agreement)[t] * onsets[t]
+            agreed += weight
+            height += weight * khz[t]
+            for m in range(size):
+                sums, fit = row(b.sums, m), steered[m] * (conj(beam) * weight)
+                sums[0] += real(fit)
+                sums[1] += imag(fit) * khz[t]
+                sums[2] += sqrt(power(fit) + TINY) * khz[t] * khz[t]
+        for m in range(size):
+            sums = row(b.sums, m)
+            b.gain[m] = total(sums[0]) / total(agreed)
+            if abs(b.gain[m]) > 1e-4:
+                b.delay[m] -= total(sums[1]) / total(sums[2]) / (2 * np.pi if b.gain[m] > 0 else -2 * np.pi)
+    b.mass = np.sqrt(total(agreed)) * total(agreed) / b.weight
+    b.mean_khz = total(height) / total(agreed)

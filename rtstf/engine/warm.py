@@ -1,0 +1,34 @@
+"""From the engine's state to a profile, and back."""
+
+import numpy as np
+
+from rtstf.engine.cast import NO_COLUMN, Cast
+from rtstf.engine.model import Model
+from rtstf.engine.profile import Profile, Seat
+from rtstf.engine.wiring import Wiring
+
+
+def profile_of(cast: Cast, model: Model, channels: tuple[int, ...]) -> Profile:
+    """`channels` are the caller's numbers for the microphones."""
+    order = sorted((role.column, n) for n, role in enumerate(cast.roles) if role.column != NO_COLUMN)
+    seats = tuple(
+        Seat(
+            channel=channels[cast.roles[n].reference],
+            delays_ms=tuple((cast.delay[n] - np.median(cast.delay[n])).tolist()),
+            gains=tuple(cast.gain[n].tolist()),
+            statistics=model.statistics(n + 1).astype("<f4").tobytes(),
+        )
+        for _, n in order
+    )
+    return Profile(
+        channels=channels,
+        positions=model.settings.positions,
+        wired=tuple(channels[m] for m in cast.wiring.microphones),
+        trims=cast.wiring.trims,
+        bin_hz=model.framing.bin_hz,
+        seats=seats,
+    )
+
+
+def wiring_of(profile: Profile) -> Wiring:
+    return Wiring(tuple(map(profile.channels.index, profile.wired)), profile.trims)
