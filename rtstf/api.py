@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from rtstf.audio.reading import Block, block_frames
+from rtstf.audio.reading import block_frames
 from rtstf.audio.report import Report, Segment
 from rtstf.batch.separation import Separation
+from rtstf.engine.blocks import Block, as_array, as_block, whole
 from rtstf.engine.findings import Talker
 from rtstf.engine.profile import Profile
 from rtstf.errors import Error
@@ -56,12 +57,13 @@ def separate(
     """
     warm_start, path = (profile, None) if isinstance(profile, Profile) else (None, profile)
     settings = resolve(resolve(preset, sources=sources, profile=path, **options), separate={"causal": causal})
-    samples = _checked(audio)
-    rate = _whole(rate)
+    samples, rate = as_array(audio), whole("rate", rate)
+    if 0 < len(samples) <= MAX_CHANNELS < samples.shape[1]:
+        raise Error(f"audio has the shape {samples.shape}, and must be (frames, channels): pass its transpose, audio.T")
 
     def read() -> Iterator[Block]:
         size = block_frames(samples.shape[1])
-        return (_as_float(samples[start : start + size]) for start in range(0, len(samples), size))
+        return (as_block(samples[start : start + size]) for start in range(0, len(samples), size))
 
     separation = Separation(read, rate, samples.shape[1], settings, warm_start)
     separated = np.empty((len(samples), settings.columns), np.float32)
@@ -75,33 +77,3 @@ def separate(
         learned.save(settings.save_profile)
     separated = np.ascontiguousarray(separated[:, : len(report["sources"])])
     return Result(separated, rate, separation.findings.talkers, report, learned)
-
-
-def _checked(audio: ArrayLike) -> NDArray[Any]:
-    try:
-        samples = np.asarray(audio)
-    except (ValueError, TypeError) as error:
-        raise Error("audio is not an array: give (frames, channels), with channels of one length") from error
-    if samples.dtype.kind not in "fiu":
-        raise Error(f"audio holds {samples.dtype.name}, not real numbers: give an array, as soundfile.read returns it")
-    if samples.ndim == 1:
-        raise Error("two different microphones are needed, and this is mono: give (frames, channels)")
-    if samples.ndim != 2 or not samples.shape[1]:
-        raise Error(f"audio has the shape {samples.shape}: give (frames, channels)")
-    if 0 < len(samples) <= MAX_CHANNELS < samples.shape[1]:
-        raise Error(f"audio has the shape {samples.shape}, and must be (frames, channels): pass its transpose, audio.T")
-    return samples
-
-
-def _whole(rate: Any) -> int:
-    if isinstance(rate, int | float | np.integer | np.floating) and float(rate).is_integer():
-        return int(rate)
-    raise Error(f"the rate is {rate!r}: give a whole number of Hz")
-
-
-def _as_float(block: NDArray[Any]) -> Block:
-    if block.dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            return np.ascontiguousarray(block, np.float32)
-    half = 2.0 ** (8 * block.itemsize - 1)
-    return np.ascontiguousarray((block - (half if block.dtype.kind == "u" else 0.0)) / half, np.float32)

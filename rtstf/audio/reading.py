@@ -9,16 +9,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from soundfile import LibsndfileError, SoundFile
 
 from rtstf.audio import libsndfile
 from rtstf.audio.files import BINARY
 from rtstf.audio.riff import WavLayout, wav_layout
+from rtstf.engine.blocks import Block
 from rtstf.errors import Error
 from rtstf.limits import MAX_CHANNELS
-
-Block = NDArray[np.float32]
 
 BLOCK_SAMPLES = 2**18  # over all channels: 1 MB, which stays in the processor's cache
 MAX_FILE_CHANNELS = 1024  # libsndfile's limit

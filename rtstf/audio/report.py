@@ -68,8 +68,8 @@ def build_report(
 ) -> Report:
     """Describe a run of `frames` frames, once `timeline` has its events. `fields` are added at the top level."""
     talkers = {talker.source: talker for talker in findings.talkers}
-    ever_ignored = {e.channel: e.reason for e in timeline.events if e.event == "channel_ignored" and e.channel}
-    ignored = ever_ignored | findings.ignored_channels
+    first_reasons = {e.channel: e.reason for e in timeline.events[::-1] if e.event == "channel_ignored" and e.channel}
+    ignored = first_reasons | findings.ignored_channels
     sources = []
     for source in written_sources(findings, settings):
         talker = talkers.get(source)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rtstf.audio.reading import AudioFile, Block, block_frames
+from rtstf.audio.reading import AudioFile, block_frames
+from rtstf.engine.blocks import Block
 from rtstf.errors import Error
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from rtstf.audio.files import AudioWriter, Subtype, writing
-from rtstf.audio.reading import AudioFile, Block, block_frames
+from rtstf.audio.reading import AudioFile, block_frames
 from rtstf.audio.tracks import Tracks
+from rtstf.engine.blocks import Block
 from rtstf.settings.separate import OutputFormat
 
 FORMATS: dict[OutputFormat, tuple[str, Subtype]] = {

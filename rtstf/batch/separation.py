@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from rtstf.audio.distinct import DistinctChannels
-from rtstf.audio.reading import Block
 from rtstf.audio.report import Report, Timeline, build_report
+from rtstf.engine.blocks import Block
 from rtstf.engine.findings import Findings
 from rtstf.engine.profile import Profile
 from rtstf.limits import check_stream

@@ -1,5 +1,7 @@
 """The `rtstf` command. Each command's module imports heavy libraries only once it runs."""
 
+import atexit
+import gc
 import sys
 from io import TextIOWrapper
 from typing import Annotated
@@ -42,6 +44,7 @@ def main() -> None:
     app.callback(invoke_without_command=True)(_overview)
     for command in COMMANDS:
         app.command()(command)
+    atexit.register(gc.freeze)  # collecting numba's objects on the way out is a fifth of a short run
     show_log()
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot spell is no failure

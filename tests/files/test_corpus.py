@@ -26,14 +26,14 @@ def audio(two_talkers):
 
 @pytest.fixture(scope="module")
 def expected(audio):
-    return rtstf.separate(audio, RATE, 2).audio
+    return rtstf.separate(audio, RATE, 2, causal=True).audio
 
 
 @pytest.fixture
 def corpus(tmp_path, audio, expected):
     for number in range(TAKES):
         save(tmp_path / f"corpus/{number}.wav", audio)
-    return ["separate", tmp_path / "corpus", "-o", tmp_path / "out", "-n", 2]
+    return ["separate", tmp_path / "corpus", "-o", tmp_path / "out", "-n", 2, "--causal"]
 
 
 @contextmanager
@@ -148,7 +148,7 @@ def test_a_cluster_survives_the_loss_of_a_worker(tmp_path, corpus, expected):
         workers = [psutil.Process(dask("worker", "--nthreads", 1, "--no-nanny").pid) for _ in range(2)]
         wait_for(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
         address = json.loads(contact.read_text())["address"]
-        relative = ["separate", "corpus", "-o", "out", "-n", 2]
+        relative = ["separate", "corpus", "-o", "out", "-n", 2, "--causal"]
         with started(COMMAND, *relative, "--scheduler", address, cwd=tmp_path) as run:
             caught_writing(lambda: workers).kill()
             summary, errors = run.communicate(timeout=90)
