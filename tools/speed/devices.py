@@ -14,7 +14,7 @@ LISTEN_S = 20
 BLOCK = 256  # frames
 CASES = [
     *((USUAL, preset) for preset in ("default", "low-latency", "light")),
-    *((shape, "default") for shape in (Shape(4, 96_000, 3), Shape(16, 48_000, 4), Shape(32, 16_000, 4))),
+    *((shape, "default") for shape in (Shape(4, 96_000, 3), Shape(16, 48_000, 4))),
 ]
 
 

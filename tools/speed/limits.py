@@ -12,6 +12,7 @@ from rtstf import Separator
 from tools.markdown import print_table
 from tools.quality.peers import fastmnmf2
 from tools.rigs.daemon import COMMAND
+from tools.rigs.jack_server import JackServer
 from tools.scenes.scene import amplitude
 from tools.speed import interfaces
 from tools.speed.bench import SCENE_S, SHORT_S, USUAL, Bench, Shape, command, run, timed
@@ -66,6 +67,11 @@ def start_up(bench: Bench, word: str) -> Times:
     return bench.best(command, word), imports(bench)
 
 
+def list_devices(bench: Bench) -> Times:
+    with JackServer() as server:  # so that there is one to list
+        return bench.best(partial(command, "devices", env=server.env)), imports(bench)
+
+
 def short_file(bench: Bench) -> Times:
     return bench.best(interfaces.file, bench.clip(SHORT_S)), imports(bench)
 
@@ -113,7 +119,8 @@ CASES: dict[str, tuple[str, float, Callable[[Bench], Times]]] = {
     "`separate`": ("`separate --causal`", 5, against_causal),
     "`rtstf.separate`": ("FastMNMF2, 50 iterations", 1 / 20, against_fastmnmf2),
     "16 microphones, 48 kHz, 4 sources": ("real time", 1 / 5, large_array),
-    **{f"`rtstf {word}`": (IMPORTS, 1 / 3, partial(start_up, word=word)) for word in ("--help", "devices", "presets")},
+    **{f"`rtstf {word}`": (IMPORTS, 1 / 3, partial(start_up, word=word)) for word in ("--help", "presets")},
+    "`rtstf devices`": (IMPORTS, 1 / 3, list_devices),
     f"A {SHORT_S}-second file": (IMPORTS, 1.5, short_file),
     "The first run ever": (f"{FIRST_RUN_S} s", 1, first_run),
     "Digital silence": ("speech", 1, partial(faint_input, level=0)),
