@@ -23,7 +23,7 @@ WINDOWS_MS = (4, 8, 16, 32, 64, 128, 256, 512)
 SHORTEST_S = 0.5  # under this, not even one word can be placed
 BRIEF_S = 3.0  # under this, the engine has heard little of each talker
 CLIPPED_SHARE = 0.01
-ALIKE = 0.8  # the likeness above which two sources reach the microphones in nearly the same way
+ALIKE = 0.9  # the likeness above which two sources reach the microphones in nearly the same way
 SPEECH_BAND_HZ = np.linspace(100, 4_000, 40)
 
 

@@ -3,6 +3,7 @@
 import csv
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 from zipfile import BadZipFile
@@ -164,7 +165,7 @@ class ArraySignals:
         sources = sources.T if self._transposed else sources
         if table := self._table:
             if self._transposed:
-                table = TextTable(table.values, table.delimiter, table.decimal_comma, None)
+                table = replace(table, headed=False, labels=[])
             table.write_like(target, sources, [f"source_{k + 1}" for k in range(count)])
             return target, 1.0
         with target.open("xb") as file:
@@ -182,7 +183,7 @@ class ArraySignals:
             if labels := self._table.labels:
                 names = ", ".join(repr(name) for name, _ in labels if name)
                 self._notes.append(
-                    f"left {counted(len(labels), 'column')} of times or labels out of the mixture {names}".strip()
+                    f"left out {counted(len(labels), 'column')} of times or labels" + (f": {names}" if names else "")
                 )
             return self._table.values
         if self._suffix == ".mat":

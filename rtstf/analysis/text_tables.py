@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
@@ -31,14 +31,14 @@ class TextTable:
     values: Floats
     delimiter: str
     decimal_comma: bool
-    headings: list[str] | None
-    labels: list[tuple[str, list[str]]] = field(default_factory=list)
+    headed: bool
+    labels: list[tuple[str, list[str]]]
 
     def write_like(self, path: Path, values: Floats, headings: Sequence[str]) -> None:
         """Write `values` in this table's manner, after its labels."""
         with path.open("x", newline="", encoding="utf-8") as file:
             writer = csv.writer(file, delimiter=self.delimiter, lineterminator="\n")
-            if self.headings:
+            if self.headed:
                 writer.writerow([*(_inert(heading) for heading, _ in self.labels), *headings])
             for index, row in enumerate(values):
                 numbers = [f"{x:.12g}" for x in row.tolist()]
@@ -117,7 +117,7 @@ def _layout(rows: Sequence[Row]) -> tuple[list[int], list[str] | None, int]:
 
 def _is_preamble(cells: Sequence[str], numbers: Sequence[int], numeric: Sequence[int]) -> bool:
     words = [k for k in numeric if k < len(cells) and cells[k].strip() and k not in numbers]
-    held = [k for k in numeric if k in numbers]
+    held = [k for k in numeric if k in numbers and cells[k].strip() != "-"]  # in a row of units, - is none
     return not held or (bool(words) and words[0] < held[0] and len(held) <= max(len(words), len(numeric) / 2))
 
 
@@ -135,7 +135,9 @@ def _has_decimal_comma(rows: Sequence[Row], numeric: Sequence[int]) -> bool:
     commas = [(line, cell) for line, cell in cells if "," in cell]
     if commas and (any("." in cell for _, cell in cells) or all(THOUSANDS.fullmatch(cell) for _, cell in commas)):
         line, cell = commas[0]
-        raise Error(f"the comma in {cell!r} on line {line} may mark thousands: save the numbers without such marks")
+        raise Error(
+            f"{cell!r} on line {line} is ambiguous, as commas or points may mark thousands here: save without them"
+        )
     return bool(commas)
 
 
@@ -152,11 +154,12 @@ def _filled(
         for k, column in labels.items():
             column += [cells[k] if k < len(cells) else "" for _, cells in batch]
     values, names = np.concatenate(batches), [*(headings or ()), *[""] * width]
-    while len(values) > len(numeric) > 2 and _is_clock(values[:, 0], names[numeric[0]]):
-        labels[numeric.pop(0)] = [f"{x:.15g}".replace(".", "," if comma else ".") for x in values[:, 0].tolist()]
-        values = values[:, 1:]
+    clocks = [c for c, k in enumerate(numeric) if len(values) > len(numeric) and _is_clock(values[:, c], names[k])]
+    for c in clocks:
+        labels[numeric[c]] = [f"{x:.15g}".replace(".", "," if comma else ".") for x in values[:, c].tolist()]
+    values = np.delete(values, clocks, axis=1)
     kept = [(names[k], labels[k]) for k in sorted(labels) if any(labels[k])]
-    return TextTable(np.ascontiguousarray(values), delimiter, comma, headings and [names[k] for k in numeric], kept)
+    return TextTable(np.ascontiguousarray(values), delimiter, comma, bool(headings), kept)
 
 
 def _is_clock(column: Floats, heading: str) -> bool:

@@ -37,10 +37,11 @@ def best_start(views: Sequence[View], starts: Sequence[Floats]) -> Floats:
     return min(settled, key=lambda rows: _total_cost(rows, views))
 
 
-def likeliest(views: Sequence[View], start: Floats) -> tuple[Floats, Transform]:
-    """Return the demixing rows, and the transform that most sources chose."""
+def likeliest(views: Sequence[View], start: Floats) -> tuple[Floats, Transform, bool]:
+    """Return the demixing rows, the transform that most sources chose, and whether any source is sparse at all."""
     rows, choices = _settle(start, views, FLOORS)
-    return rows, Counter(choice.view.transform for choice in choices).most_common(1)[0][0]
+    transform = Counter(choice.view.transform for choice in choices).most_common(1)[0][0]
+    return rows, transform, any(isinstance(choice.prior, Sparse) for choice in choices)
 
 
 def _settle(rows: Floats, views: Sequence[View], floors: Sequence[float]) -> tuple[Floats, list[Choice]]:

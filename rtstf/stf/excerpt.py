@@ -76,5 +76,6 @@ def _moving(piece: Floats) -> Iterator[Floats]:
     whole = len(piece) - len(piece) % STILL
     stretches = piece[:whole].reshape(-1, STILL, piece.shape[1])
     moves = (stretches[:, 1:] != stretches[:, :-1]).any(axis=(1, 2))
+    moves |= (stretches[:, 0] != np.roll(stretches[:, -1], 1, axis=0)).any(axis=1)  # a step between stretches
     if moves.any() or whole < len(piece):
         yield np.concatenate([*stretches[moves], piece[whole:]], dtype=np.float64)

@@ -1,11 +1,25 @@
 """The compiled inner loops of `likelihood.Partition`."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+F = TypeVar("F", bound=Callable[..., Any])
 
-@njit(cache=True, fastmath=True)
+
+def _compiled(function: F) -> F:
+    """Unlike the engine's kernels, these allocate and call BLAS. Their input is known to be finite."""
+    dispatcher: Any = njit(fastmath=True)(function)
+    with suppress(RuntimeError):  # no folder is writable, so every run compiles
+        dispatcher.enable_caching()
+    return cast(F, dispatcher)
+
+
+@_compiled
 def scan(
     chunks: NDArray[np.float32], rows: NDArray[np.float32], sources: int, labels: NDArray[np.int32]
 ) -> NDArray[np.float64]:
@@ -40,7 +54,7 @@ def scan(
     return lead
 
 
-@njit(cache=True, fastmath=True)
+@_compiled
 def move(
     points: NDArray[np.floating], labels: NDArray[np.int32], held: NDArray[np.int32], scatter: NDArray[np.float64]
 ) -> None:
@@ -65,7 +79,7 @@ def move(
         _settle(waiting, counts, queue, scatter)
 
 
-@njit(cache=True)
+@_compiled
 def _settle(waiting: NDArray[np.float64], counts: NDArray[np.int64], queue: int, scatter: NDArray[np.float64]) -> None:
     batch = waiting[queue, : counts[queue]]
     product = np.dot(batch.T, batch)

@@ -13,12 +13,13 @@ from rtstf.stf.transforms import Floats
 
 LOUDEST_FLOOR = 1e-2  # of a source's power: what lies under the floor may be sensor noise, and gets no say
 LOWEST_FLOOR = 1e-7
-FLOOR_OVER_MEDIAN = 30.0  # the floor sinks only for a source that is this much quieter still on half of its tiles
+QUIET_SHARE = 0.6  # over a half, because the sum of two binary signals is 0 half the time
+FLOOR_OVER_QUIET = 30.0  # the floor sinks only for a source that is this much quieter still on that share of its tiles
 ENERGY_STEP = 0.1  # nats between the classes in which tile energies are counted
 LOG_ENERGIES = np.arange(np.log(LOWEST_FLOOR), 16, ENERGY_STEP)
 DEGREES = 2.0 ** np.arange(-3, 10, 0.5)  # ν, from very sparse to as good as Gaussian
 SCALES = np.exp(np.arange(np.log(LOWEST_FLOOR), 0.3, 0.1))  # s²
-MEDIAN_SAMPLES = 2048
+QUANTILE_SAMPLES = 2048
 KERNEL_BINS = 4  # histogram bins to the kernel's deviation
 KERNEL = np.exp(-0.5 * (np.arange(-4 * KERNEL_BINS, 4 * KERNEL_BINS + 1) / KERNEL_BINS) ** 2)
 KERNEL /= KERNEL.sum()
@@ -40,7 +41,8 @@ class Sparse:
     @classmethod
     def fit(cls, source: Floats, size: int, lowest_floor: float) -> tuple[float, "Sparse"]:
         energy, counts = _tiles(source, size)
-        floor = float(np.clip(FLOOR_OVER_MEDIAN * np.median(sampled(energy)), lowest_floor, LOUDEST_FLOOR))
+        some = np.sort(sampled(energy))
+        floor = min(max(FLOOR_OVER_QUIET * float(some[int(QUIET_SHARE * len(some))]), lowest_floor), LOUDEST_FLOOR)
         position = np.minimum((np.log(energy + floor) - float(LOG_ENERGIES[0])) / ENERGY_STEP, len(LOG_ENERGIES) - 2)
         shares = _histogram(np.maximum(position, 0), len(LOG_ENERGIES), counts)[0] / len(source)
         used = np.flatnonzero(shares)
@@ -100,8 +102,8 @@ Prior = Sparse | Shaped
 
 
 def sampled(values: Floats) -> Floats:
-    """Return enough of the last axis for a median."""
-    return values[..., :: values.shape[-1] // MEDIAN_SAMPLES | 1]
+    """Return enough of the last axis for a quantile."""
+    return values[..., :: values.shape[-1] // QUANTILE_SAMPLES | 1]
 
 
 def _tiles(source: Floats, size: int) -> tuple[Floats, Floats]:

@@ -42,21 +42,26 @@ def stf_soft(mixture: ArrayLike, sources: int | None = None) -> Estimate:
     views = ladder(white.astype(np.float32))
     brief = excerpt_of(white, count, max(START_SAMPLES, START_SAMPLES_A_WEIGHT * count**2))
     brief_views = ladder(brief.astype(np.float32)) if len(brief) < len(white) else views
-    rows, transform = likeliest(views, best_start(brief_views, [_rotation(view) for view in brief_views]))
-    rows, transform = _if_disjoint(white, zero, views, rows) or (rows, transform)
+    starts = [_rotation(view, flat_too=view.transform == TD) for view in brief_views]
+    rows, transform, sparse = likeliest(views, best_start(brief_views, starts))
+    if sparse:
+        rows, transform = _if_disjoint(white, zero, views, rows) or (rows, transform)
     mixing = colouring @ np.linalg.inv(rows / np.linalg.norm(rows, axis=1, keepdims=True))
     return Estimate(upright(mixing[:, np.argsort(-np.linalg.norm(mixing, axis=0))]), transform)
 
 
-def _rotation(view: View) -> Floats:
+def _rotation(view: View, *, flat_too: bool = False) -> Floats:
     """Start from the paper's two steps made soft: each point counts for each source by its energy in that direction.
 
     Disjoint sources are orthogonal once whitened, so the rows are kept so, and no two can take the same source.
+    `flat_too` takes away what a Gaussian would give, so that sources flatter than one draw a row as well.
     """
-    rows = np.eye(len(view.values))
+    count = len(view.values)
+    rows: Floats = np.linalg.qr(np.random.default_rng(0).standard_normal((count, count)))[0]  # I may be a saddle
     for _ in range(ROTATION_STEPS):
         sources = view.sources(rows)
-        left, _, right = np.linalg.svd((sources * sources * sources) @ view.values.T)
+        pull = (sources * sources * sources) @ view.values.T / sources.shape[1]
+        left, _, right = np.linalg.svd(pull - 3 * rows if flat_too else pull)
         rows = (left @ right).astype(np.float64)
     return rows
 

@@ -60,6 +60,12 @@ def test_the_blind_methods_choose_the_transform(transform):
     assert_recovered(stf.stf_all(mixture).sources(mixture), sources)
 
 
+def test_a_source_too_weak_for_the_start_is_found():
+    mixing = random_start(4, 4, np.random.default_rng(4))
+    found = stf.stf_er(disjoint(stf.TD, 4) * [1, 1, 1, 0.05] @ mixing.T)
+    assert stf.performance_index(found.demixing, mixing) < 1e-9
+
+
 def test_a_thinned_search_finds_what_the_full_one_does():
     sources, mixing = disjoint(stf.TD, 4, 60_000), random_start(4, 4, np.random.default_rng(4))
     for search in stf.Search(), stf.Search(max_points=None):

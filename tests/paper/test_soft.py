@@ -28,6 +28,18 @@ def test_every_family_is_solved(family):
     assert paper.index("STF-SOFT", family.sources, paper.matrices(family, 11)[0], noise=0) < paper.GOOD
 
 
+def test_a_symmetric_mixture_is_no_trap():
+    sources = families(0)[2].sources  # several of these trains have the same power and kurtosis
+    assert stf.performance_index(stf.stf_soft(sources).demixing, np.eye(10)) < 1e-3
+
+
+@pytest.mark.parametrize("count", [2, 6])
+def test_binary_sources_are_not_traded_for_their_sparse_sums(count):
+    rng = np.random.default_rng(count)
+    sources, mixing = rng.choice([-1.0, 1.0], (4000, count)), rng.normal(size=(count, count))
+    assert worst_db(sources, stf.stf_soft(sources @ mixing.T).sources(sources @ mixing.T)) > 25
+
+
 def test_units_and_offsets_do_not_matter():
     sources = families(0)[-1].sources
     mixing = np.random.default_rng(0).normal(size=(5, 5)) * [[1e-9], [1], [1e6], [1], [1e-3]]

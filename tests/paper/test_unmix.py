@@ -32,6 +32,7 @@ TEXTS = {
     "dates": "when,a,b,c\n" + lines(before=lambda k: f"2024-01-01 10:{k // 60:02}:{k % 60:02},"),
     "titles": "Session 4,,\nRate,250,\n\n# a comment\na,b,c\n" + lines() + ",,\n\n",
     "european": "sep=;\na;b;c\n" + lines(";").replace(".", ","),
+    "units": "a,b,c\n-,uV,uV\n" + lines(),
     "tabs": lines("\t").replace("\n", "\t\r\n"),
     "spaces": lines("   ", lambda k: "  "),
     "quoted": lines('","', lambda k: '"').replace("\n", '"\n'),
