@@ -85,7 +85,7 @@ def cluster(address: str) -> Iterator[Executor]:
     """Yield an executor on a Dask scheduler, which itself runs a lost worker's jobs again."""
     try:
         from distributed import Client
-        from distributed.comm import resolve_address
+        from distributed.comm.addressing import resolve_address
     except ImportError as error:
         raise Error("--scheduler needs Dask: install rtstf with the extra `cluster`") from error
     for name in "distributed", "distributed.client":  # each failure gets a line of ours instead of their tracebacks
