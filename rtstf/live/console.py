@@ -29,7 +29,10 @@ def log_line(event: Event) -> str:
     name, seconds = fields.pop("event"), fields.pop("time")
     if "dropped" in fields:
         fields["dropped"] = dropped_text(fields["dropped"])
-    details = (f"{key}={value:g}" if isinstance(value, float) else f"{key}={value!r}" for key, value in fields.items())
+    details = (
+        f"{key}={round(value, 1):g}" if isinstance(value, float) else f"{key}={value!r}"
+        for key, value in fields.items()
+    )
     return one_line(f"{seconds:.2f} s {name} {' '.join(details)}".rstrip())
 
 

@@ -61,7 +61,7 @@ class Server:
         self._served = 0
         self._started: Event | None = None
         self._closed = False
-        self._status.note("listening", where=kind, address=str(self._listener.address))
+        self._status.note("listening", time=0.0, where=kind, address=str(self._listener.address))
         threading.Thread(target=self._accept, name=f"serve {kind}", daemon=True).start()
 
     def write(self, block: Block) -> None:

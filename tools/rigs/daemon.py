@@ -37,9 +37,10 @@ def wait_for(condition: Callable[[], object], what: str):
 
 def find(piece: np.ndarray, whole: np.ndarray) -> tuple[int, float]:
     """Return where one signal lies in a longer one, and how alike they are there, from 0 to 1."""
-    at = int(correlate(whole, piece, "valid").argmax())
-    there = whole[at : at + len(piece)]
-    return at, float(there @ piece / (np.linalg.norm(there) * np.linalg.norm(piece) + 1e-20))
+    piece, whole = piece.astype(np.float64), whole.astype(np.float64)
+    energies = correlate(whole**2, np.ones(len(piece)), "valid").clip(1e-9)
+    likeness = correlate(whole, piece, "valid") / np.sqrt(energies * max(piece @ piece, 1e-9))
+    return int(likeness.argmax()), float(likeness.max())
 
 
 class Daemon:
