@@ -50,7 +50,8 @@ class Estimate:
             raise Error(
                 f"the mixture has {signals.shape[1]} channels and the matrix {len(self.mixing)}: they must agree"
             )
-        return np.concatenate(list(self.stream(np.split(signals, range(STRETCH, len(signals), STRETCH)), by)))
+        parts = list(self.stream([signals], by))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def stream(self, blocks: Iterable[Floats], by: Recovery | None = None) -> Iterator[Floats]:
         """As `sources`, block by block. Memory is bounded, but for a partition or subsets in frequency."""

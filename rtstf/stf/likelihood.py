@@ -97,6 +97,8 @@ class Partition:
         """
         energy = np.trace(self._scatter, axis1=1, axis2=2)
         idle = (energy <= RESIDUE * energy.sum()) | np.tril(np.abs(mixing.T @ mixing) > SAME_COLUMN, -1).any(axis=1)
+        if not idle.any():
+            return mixing
         mixing = mixing.copy()
         for k in np.flatnonzero(idle):
             explained = (np.tensordot(mixing[:, ~idle].T, self._points, 1) ** 2).sum(axis=2).max(axis=0)

@@ -8,8 +8,8 @@ from rtstf.stf.transforms import Floats
 
 def upright(mixing: Floats) -> Floats:
     """Scale each column to unit norm, with its largest entry positive."""
-    largest = np.take_along_axis(mixing, np.abs(mixing).argmax(axis=0)[None], axis=0)
-    return np.asarray(mixing / largest / np.linalg.norm(mixing / largest, axis=0))
+    scaled = mixing / mixing[np.abs(mixing).argmax(axis=0), np.arange(mixing.shape[1])]
+    return np.asarray(scaled / np.sqrt((scaled * scaled).sum(axis=0)))
 
 
 def whiten(mixture: Floats, count: int) -> tuple[Floats, Floats, Floats]:

@@ -51,7 +51,9 @@ class Cloud:
 
     def __init__(self, coefficients: Coefficients) -> None:
         self.points = points(coefficients)
-        self.energy = sum(power(channel) for channel in self.points[1:]) + power(self.points[0])
+        parts = np.ascontiguousarray(self.points).view(self.points.real.dtype)
+        squares = np.einsum("cp,cp->p", parts, parts)
+        self.energy = squares[::2] + squares[1::2] if np.iscomplexobj(self.points) else squares
         self._ranked = np.sort(self.energy)
         self._dropped = np.cumsum(self._ranked, dtype=np.float64)
         if not self._dropped[-1] > 0:

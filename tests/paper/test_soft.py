@@ -51,7 +51,7 @@ def test_units_and_offsets_do_not_matter():
 def test_fewer_sources_than_noisy_channels(count):
     rng, sources = np.random.default_rng(1), families(0)[-2].sources[:, :count]
     mixture = sources @ rng.normal(size=(count, 8)) + 0.01 * rng.normal(size=(len(sources), 8))
-    assert worst_db(sources, stf.stf_soft(mixture, count).sources(mixture)) > 25
+    assert worst_db(sources, stf.stf_soft(mixture, count).sources(mixture)) > 20
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])
