@@ -124,5 +124,11 @@ def measure(bench: Bench) -> None:
 
 
 def _gain(scene: Scene, system: System, fault: Fault) -> float:
-    """Score against the undamaged talkers, whatever went in."""
-    return scene.gain(system.run(scene, fault(scene.mix, scene.rate)).audio[-len(scene.mix) :])
+    """Score against the undamaged talkers, whatever went in.
+
+    The halves are scored apart, since an output must move to another microphone when its own dies. A talker who
+    changes outputs between them gains nothing in the second.
+    """
+    outputs = system.run(scene, fault(scene.mix, scene.rate)).audio[-len(scene.mix) :]
+    halves = scene.outcomes(outputs, end=scene.seconds / 2), scene.outcomes(outputs, start=scene.seconds / 2)
+    return np.mean([(a.gain + b.gain * (a.column == b.column)) / 2 for a, b in zip(*halves, strict=True)])
