@@ -39,14 +39,9 @@ class Separation:
 
     def blocks(self, progress: Callable[[float], None] | None = None) -> Iterator[Block]:
         """Yield `(frames, columns)`, aligned with the input. `progress` is given the frames of input dealt with."""
-
-        def read() -> Iterator[Block]:
-            for block in self._read():
-                yield block
-                if progress:
-                    progress(len(block) / self._engine.passes)
-
-        for block in self._engine.run(read):
+        for block in self._engine.run(self._read()):
+            if progress:
+                progress(len(block))
             self._timeline.add(self.findings.events())
             self.frames += len(block)
             yield block

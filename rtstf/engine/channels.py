@@ -6,8 +6,22 @@ Microphones in one room see the same spectrogram rise and fall, wherever they st
 import numpy as np
 
 from rtstf.engine.compiled.kernels import inline, kernel
-from rtstf.engine.compiled.lanes import WIDTH, complex_row, conj, fill, log2, power, real, row, split, sqrt, total
-from rtstf.engine.compiled.records import Floats1, Floats2, Floats3, Ints, Record, zeros
+from rtstf.engine.compiled.lanes import (
+    WIDTH,
+    complex_row,
+    conj,
+    fill,
+    log2,
+    maximum,
+    minimum,
+    power,
+    real,
+    row,
+    split,
+    sqrt,
+    total,
+)
+from rtstf.engine.compiled.records import Doubles, Floats1, Floats2, Floats3, Ints, Record, zeros
 from rtstf.engine.transform import TINY, Fourier
 from rtstf.engine.wiring import MOST_MICROPHONES, Wiring, spread
 
@@ -19,6 +33,7 @@ DB = 1 / 3.0103  # levels are log₂ of power
 MEMORY_S = 0.6  # of likenesses: several syllables, and soon enough after a fault
 LEVEL_MEMORY_S = 4.0  # of sensitivities, which do not change
 FIRST_VERDICT_S = 0.12  # likenesses mean nothing sooner
+MOST_SWING = 30 * DB  # further from the running mean, a microphone has died or returned, and the mean jumps
 SILENT_UNDER = 70 * DB  # against the loudest microphone; no working one is this far down
 FAINT_UNDER = 20 * DB  # an unrelated microphone this far down is called silent: it is a converter's own noise
 COPY_OVER = 0.9995  # agreement of phases
@@ -37,27 +52,30 @@ class Health(Record):
     heard_s: float
     weight: float
     loudest: float
-    mask: Floats1  # (bins,): 1 where watched
+    mask: Floats1  # (bins,): weights that take the mean over the band
     phases: Floats3  # (microphones, TILES, 2 WIDTH)
     usual: Floats2  # (microphones, bins): the running mean of log power
     swing: Floats2  # (microphones, bins): this frame's difference from it
     together: Floats2  # (microphones, microphones): the covariance of the swings
     in_phase: Floats2  # (microphones, microphones)
-    now: Floats1  # (microphones,): mean log power in this frame,
+    now: Floats1  # (microphones,): log power in this frame,
     level: Floats1  # its running mean over the louder frames,
     liveliness: Floats1  # and its variance
     kinship: Floats1  # (microphones,): the best correlation with another
     trim: Floats1  # (microphones,): in the units of `level`
+    trial_s: Doubles  # (microphones,): until when it is too soon to call it unrelated
     verdict: Ints
     wired: Ints
 
     def __init__(self, count: int, step_s: float) -> None:
         self.step_s = step_s
-        self.mask = (np.arange(TILES * WIDTH) >= FIRST_BIN) / np.float32(TILES * WIDTH - FIRST_BIN)
+        self.mask = zeros(TILES * WIDTH)
+        self.mask[FIRST_BIN:] = 1 / (TILES * WIDTH - FIRST_BIN)
         self.phases = zeros(count, TILES, 2 * WIDTH)
         self.usual, self.swing = zeros(count, TILES * WIDTH), zeros(count, TILES * WIDTH)
         self.together, self.in_phase = zeros(count, count), zeros(count, count)
         self.now, self.level, self.liveliness, self.kinship, self.trim = zeros(5, count)
+        self.trial_s = np.full(count, FIRST_VERDICT_S)
         self.verdict, self.wired = np.full(count, HEALTHY), np.zeros(count, np.int64)
 
 
@@ -69,17 +87,18 @@ def watch(h: Health, short: Fourier) -> None:
     rate = h.step_s / min(h.heard_s, MEMORY_S)
     h.loudest = -np.inf
     for m in range(count):
-        level, rise = fill(0.0), fill(0.0)
+        level, rise, kept = fill(0.0), fill(0.0), 0.0 if h.verdict[m] == SILENT else 1 - rate
         for t in range(TILES):
             x = split(complex_row(short.spectra, m)[t])
             energy = power(x) + TINY
             complex_row(h.phases, m)[t] = x * (1.0 / sqrt(energy))
             swing = log2(energy) - row(h.usual, m)[t]
-            row(h.usual, m)[t] += rate * swing
-            row(h.swing, m)[t] = swing * (1 - rate)
-            level += log2(energy) * mask[t]
+            limited = maximum(minimum(swing, MOST_SWING), -MOST_SWING)
+            row(h.usual, m)[t] += swing - limited * kept
+            row(h.swing, m)[t] = limited * kept
+            level += energy * mask[t]
             rise += row(h.swing, m)[t] * mask[t]
-        h.now[m] = total(level)
+        h.now[m] = np.log2(total(level))
         h.loudest = max(h.loudest, h.now[m])
         h.liveliness[m] += rate * (total(rise) ** 2 + 1e-9 - h.liveliness[m])
         for n in range(m + 1):
@@ -93,11 +112,8 @@ def watch(h: Health, short: Fourier) -> None:
     weight = 2.0 ** (0.5 * h.loudest)
     h.weight = h.weight * (1 - h.step_s / LEVEL_MEMORY_S) + weight
     for m in range(count):
-        if h.now[m] > h.loudest - SILENT_UNDER:
-            fresh = h.verdict[m] == SILENT and h.level[m] < h.loudest - SILENT_UNDER
-            h.level[m] += (1.0 if fresh else weight / h.weight) * (h.now[m] - h.level[m])
-        else:
-            h.level[m] = h.now[m]
+        silent = h.now[m] < h.loudest - SILENT_UNDER  # it may well return at the others' level
+        h.level[m] += weight / h.weight * ((h.loudest if silent else h.now[m]) - h.level[m])
 
 
 @inline
@@ -137,9 +153,9 @@ def judge(h: Health) -> bool:
     usual_kinship, usual_level, changed = _median(h.kinship, h.verdict), _median(h.level, h.verdict), False
     for m in range(count):
         was, verdict = h.verdict[m], _copied(h, m)
-        if h.now[m] < h.loudest - SILENT_UNDER:
-            verdict = SILENT
-        elif verdict == HEALTHY and h.heard_s > FIRST_VERDICT_S:
+        if h.now[m] < h.loudest - SILENT_UNDER or (was == SILENT and h.now[m] < np.log2(2 * TINY)):
+            verdict, h.trial_s[m] = SILENT, h.heard_s + 2 * MEMORY_S
+        elif verdict == HEALTHY and h.heard_s > h.trial_s[m]:
             apart = h.kinship[m] < closest * (UNRELATED_UNDER if was == HEALTHY else RELATED_AGAIN)
             steady = h.liveliness[m] < STEADY_UNDER**2 * liveliest
             outlier = 1 - h.kinship[m] > (1 - usual_kinship) * (OUTLIER if was == HEALTHY else OUTLIER_AGAIN) + 0.1
@@ -159,10 +175,13 @@ def judge(h: Health) -> bool:
     return changed
 
 
-def next_wiring(h: Health, old: Wiring, in_use: set[int]) -> Wiring:
-    """Wire healthy microphones, changing as little as possible. Those `in_use` as references are not swapped out."""
+def next_wiring(h: Health, old: Wiring, in_use: set[int], owned: set[int]) -> Wiring:
+    """Wire healthy microphones, changing as little as possible. Those `in_use` as references are not swapped out.
+
+    One that is `owned` by a talker stays when it is silent, as a gated track is whenever its talker pauses.
+    """
     healthy = np.flatnonzero(h.verdict == HEALTHY).tolist()
-    wired = [m for m in old.microphones if m in healthy]
+    wired = [m for m in old.microphones if m in healthy or (m in owned and h.verdict[m] == SILENT)]
     wired += spread([m for m in healthy if m not in wired], MOST_MICROPHONES - len(wired))
     loudest = max(healthy, key=lambda m: h.now[m] + h.trim[m], default=None)
     if loudest is not None and loudest not in wired and (spare := [m for m in wired if m not in in_use]):
@@ -172,13 +191,13 @@ def next_wiring(h: Health, old: Wiring, in_use: set[int]) -> Wiring:
     return Wiring(tuple(wired), tuple(2 ** (float(h.trim[m]) / 2) for m in wired))
 
 
-def faults(h: Health) -> dict[int, str | int]:
+def faults(h: Health, owned: set[int]) -> dict[int, str | int]:
     """Say what is wrong with each faulty microphone: a word, or the microphone that it copies."""
     found: dict[int, str | int] = {}
     for m, verdict in enumerate(h.verdict.tolist()):
         if verdict >= 0:
             found[m] = verdict
-        elif verdict != HEALTHY:
+        elif verdict == UNRELATED or (verdict == SILENT and m not in owned):
             faint = h.level[m] < h.level[h.verdict == HEALTHY].max(initial=-np.inf) - FAINT_UNDER
             found[m] = "silent" if verdict == SILENT or faint else "unrelated"
     return found

@@ -26,5 +26,5 @@ class Compass:
         """Degrees counter-clockwise from +x, or None if all the microphones stand at one spot."""
         direction = self._to_direction @ delay
         if self._across is not None:
-            direction += self._across * np.sqrt(max(0.0, 1 - direction @ direction))
+            direction += self._across * np.sqrt(max(0.0, 1 - float(direction @ direction)))
         return float(np.degrees(np.arctan2(direction[1], direction[0])) % 360) if self._has_width else None

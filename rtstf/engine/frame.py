@@ -7,8 +7,8 @@ Class 0 is the background, and class k is the k-th source of the cast.
 import numpy as np
 
 from rtstf.engine.compiled.kernels import kernel
-from rtstf.engine.compiled.lanes import *
-from rtstf.engine.compiled.records import *
+from rtstf.engine.compiled.lanes import WIDTH, complex_row, conj, fill, interleave, power, real, split, total
+from rtstf.engine.compiled.records import Floats1, Floats2, Floats3, Ints, Record, zeros
 from rtstf.engine.transform import TINY, Fourier, Framing
 from rtstf.engine.wiring import Wiring
 

@@ -3,10 +3,24 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from rtstf.engine import tuning
 from rtstf.engine.cast import Cast
 from rtstf.engine.compiled.kernels import inline, kernel
-from rtstf.engine.compiled.lanes import *
-from rtstf.engine.compiled.records import *
+from rtstf.engine.compiled.lanes import (
+    WIDTH,
+    Complex,
+    ComplexRow,
+    complex_row,
+    conj,
+    fill,
+    maximum,
+    pair,
+    power,
+    real,
+    row,
+    total,
+)
+from rtstf.engine.compiled.records import Floats1, Floats2, Floats3, Record, zeros
 from rtstf.engine.frame import Frame, measure
 from rtstf.engine.model import Model, Voicing
 from rtstf.engine.transform import TINY, Framing
@@ -104,10 +118,12 @@ class InstantaneousModel(Model):
 
     def voicing(self, k: int) -> Voicing:
         """This model is for any signals, so all count as voices."""
-        return Voicing(1.0, min(1.0, self.frame.level.item(k) / (self.frame.level.item(0) + TINY)))
+        return Voicing(
+            tuning.CLEARLY_VOICED + 1, min(1.0, self.frame.level.item(k) / (self.frame.level.item(0) + TINY))
+        )
 
     def gains(self, cast: Cast) -> NDArray[np.float32]:
-        return self.state.columns[1 : self.frame.classes]
+        return np.array(self.state.columns[1 : self.frame.classes])
 
     def _by_class(self) -> list[NDArray[np.float32]]:
         return [self.state.columns, self.state.covariances]

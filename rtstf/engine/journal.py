@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from rtstf.engine.activity import Activity
-from rtstf.engine.cast import NO_COLUMN, Cast
+from rtstf.engine.activity import Activity, Change
+from rtstf.engine.cast import Cast
 from rtstf.engine.directions import Compass
 from rtstf.engine.findings import Event, Talker
 from rtstf.engine.transform import Framing
@@ -18,6 +18,10 @@ BAD_RUN_S = 1.0  # bad samples closer together than this make one event
 MOVED_DEGREES = 4.0  # between `source_moved` events
 
 
+def _turned(azimuth: float | None, last: float | None) -> bool:
+    return azimuth is not None and last is not None and abs((azimuth - last + 180) % 360 - 180) > MOVED_DEGREES
+
+
 class Journal:
     def __init__(self, settings: Settings, channels: tuple[int, ...], framing: Framing) -> None:
         self.ignored_channels: dict[int, str] = {}
@@ -25,7 +29,7 @@ class Journal:
         self.end = math.inf  # of the input, while silence pushes its last frames out
         self._channels, self._bad_samples, self._bad_at = channels, 0, -math.inf
         self._positions, self._lag_s = settings.positions, framing.lag_s
-        self._activity = Activity(settings.columns, framing.hop_s)
+        self._activity = Activity(settings.columns, framing)
         self._events: deque[Event] = deque(maxlen=MOST_EVENTS)
         self._cast: Cast | None = None
         self._compass: Compass | None = None
@@ -43,15 +47,14 @@ class Journal:
 
     def talkers(self) -> tuple[Talker, ...]:
         if self._talkers is None and self._cast:
-            rows = sorted((column, n) for n, column in enumerate(self._columns) if column != NO_COLUMN)
-            self._talkers = tuple(self._talker(self._cast, n) for _, n in rows)
+            self._talkers = tuple(self._talker(self._cast, n) for n in self._cast.by_column())
         return self._talkers or ()
 
     def note_cast(self, cast: Cast, now: float) -> None:
         if self._positions and (self._cast is None or cast.wiring != self._cast.wiring):
             self._compass = Compass(self._positions, cast.wiring)
         self._cast, self._columns, self._talkers = cast, [role.column for role in cast.roles], None
-        for column, n in sorted((column, n) for n, column in enumerate(self._columns) if column != NO_COLUMN):
+        for column, n in enumerate(cast.by_column()):
             key, arrives = cast.roles[n].key, self._holders.get(column) != cast.roles[n].key
             if arrives and column in self._holders:
                 self._note_changes(self._activity.close(column), now)
@@ -61,12 +64,15 @@ class Journal:
             if arrives:
                 self.found = tuple(range(1, len(self._holders) + 1))
                 self._about(column, "source_found", now)
-            elif azimuth is not None and (last := self._announced[column]) is not None:
-                if abs((azimuth - last + 180) % 360 - 180) > MOVED_DEGREES:
-                    self._about(column, "source_moved", now)
+            elif _turned(azimuth, self._announced[column]):
+                self._about(column, "source_moved", now)
 
     def note_levels(self, levels: list[float], now: float) -> None:
-        self._note_changes(self._activity.hear(levels, self._columns, now - self._lag_s), now)
+        if changes := self._activity.hear(levels, self._columns, now - self._lag_s):
+            self._note_changes(changes, now)
+
+    def expect_levels(self, levels: list[float], cast: Cast) -> None:
+        self._activity.expect(levels, [role.column for role in cast.roles])
 
     def note_faults(self, faults: dict[int, str | int], now: float) -> None:
         channels, before = self._channels, self.ignored_channels
@@ -92,7 +98,7 @@ class Journal:
             self._note_changes(self._activity.close(column), now)
         self.end = math.inf
 
-    def _note_changes(self, changes: list[tuple[int, bool, float]], now: float) -> None:
+    def _note_changes(self, changes: list[Change], now: float) -> None:
         for column, speaking, time in changes:
             self._about(column, "speech_started" if speaking else "speech_ended", min(max(time, 0.0), now))
             self._talkers = None

@@ -1,3 +1,4 @@
+# ruff: noqa: B027  (a model need not fill in the optional steps)
 """What every model of the mixing does: follow the cast, and turn the microphones' spectra into the sources'."""
 
 from abc import ABC, abstractmethod
@@ -16,7 +17,7 @@ SPARE_CLASSES = 2  # sources with no column: newcomers on trial, noises, and tal
 
 
 class Voicing(NamedTuple):
-    pitched: float  # how far a pitch stands out: under 0.3 for noise
+    pitched: float  # how far a pitch stands out: under 2 for noise
     share: float  # of the energy
 
 
@@ -43,7 +44,8 @@ class Model(ABC):
         forward(self._spectra)
         observe(self.frame, self._spectra)
         self._demix()
-        return self.frame.level.tolist()
+        levels: list[float] = self.frame.level.tolist()
+        return levels
 
     def emit(self, stream: Stream) -> None:
         """Add the frame's sources to the stream's output."""
@@ -107,6 +109,16 @@ class Model(ABC):
     def passing(self) -> list[NDArray[Any]]:
         """The arrays that describe the last few frames, rather than the room."""
         return []
+
+    def glimpse(self) -> NDArray[np.float32]:
+        """What a later pass may `foresee` of this frame."""
+        return np.zeros(0, np.float32)
+
+    def foresee(self, glimpse: NDArray[np.float32]) -> None:
+        """Before a frame, take in what an earlier pass saw of the one after it."""
+
+    def settle(self) -> None:
+        """Trust what has been learned for as long as the settings' memory."""
 
     def _admit(self, k: int, role: Role, before: Role | None) -> None:
         """Prepare class k, whose rows are zero if it is new."""

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from rtstf.engine.blocks import Block
 from rtstf.engine.cast import NO_COLUMN, Cast
-from rtstf.engine.compiled.kernels import compile_kernels
 from rtstf.engine.findings import Event, Talker
 from rtstf.engine.instantaneous import InstantaneousModel
 from rtstf.engine.journal import Journal
@@ -16,25 +15,26 @@ from rtstf.engine.model import Model
 from rtstf.engine.profile import Profile
 from rtstf.engine.room.model import RoomModel
 from rtstf.engine.transform import Framing, Stream, exchange
-from rtstf.engine.tuning import Tuning
 from rtstf.engine.warm import profile_of
 from rtstf.engine.wiring import Wiring, first_wiring
 from rtstf.settings.schema import Settings
+
+REVIEW_S = 0.125  # between updates of the model's signatures
 
 
 class Pipeline(ABC):
     """What the causal engine and the one for recordings share. They differ in where their casts come from."""
 
-    def __init__(self, rate: int, microphones: tuple[int, ...], settings: Settings, tuning: Tuning) -> None:
-        compile_kernels()
+    def __init__(self, rate: int, microphones: tuple[int, ...], settings: Settings) -> None:
         self.settings = settings
-        self._tuning, self._channels = tuning, tuple(microphone + 1 for microphone in microphones)
+        self._channels = tuple(microphone + 1 for microphone in microphones)
         self._framing = Framing(rate, settings.engine)
         self._stream = Stream(microphones, settings.columns, self._framing)
         self._journal = Journal(settings, self._channels, self._framing)
         self._cast = Cast.nobody(first_wiring(len(microphones)))
         self._model = self._new_model(self._cast.wiring)
         self._position = 0  # frames of input so far
+        self._review_at = 0.0
 
     @property
     def latency(self) -> int:
@@ -80,7 +80,7 @@ class Pipeline(ABC):
         """Return what was learned of the room, for a warm start."""
         return profile_of(self._cast, self._model, self._channels)
 
-    def separate(self, blocks: Iterable[Block]) -> Iterator[Block]:
+    def voices(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Yield the voices of a whole recording, `latency` frames late and that much longer."""
         yield from map(self._run, blocks)
         yield self._flush()
@@ -100,9 +100,12 @@ class Pipeline(ABC):
         return voices
 
     def _flush(self) -> Block:
-        """Push the last frames out with silence."""
+        """Push the last frames out."""
         self._journal.end = end = self._position / self._framing.rate
-        voices = self._run(np.zeros((self.latency, max(self._channels)), np.float32))
+        silence = np.zeros((self.latency, max(self._channels)), np.float32)
+        if not self._stream.silence:
+            silence[:, self._stream.microphones] = self._stream.history.mean(1)  # at the level of any DC offset
+        voices = self._run(silence)
         self._journal.close(end)
         return voices
 
@@ -117,4 +120,4 @@ class Pipeline(ABC):
     def _new_model(self, wiring: Wiring) -> Model:
         if self.settings.engine.model == "instantaneous":
             return InstantaneousModel(self._framing, wiring, self.settings)
-        return RoomModel(self._framing, wiring, self.settings, self._tuning)
+        return RoomModel(self._framing, wiring, self.settings)

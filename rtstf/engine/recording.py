@@ -1,16 +1,16 @@
 """Whole recordings through either engine."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from rtstf.engine.blocks import Block, as_block
 from rtstf.engine.findings import Findings
-from rtstf.engine.refiner import Refiner, Q
+from rtstf.engine.refiner import Refiner
 from rtstf.engine.separator import ProfileSource, Separator, load_profile
 from rtstf.settings.schema import Settings
 
 
 class RecordingSeparator:
-    passes = 1
+    """`causal` gives what a `Separator` gives. Otherwise each stretch is heard several times."""
 
     def __init__(
         self, rate: int, channels: int, settings: Settings, *, causal: bool = False, profile: ProfileSource = None
@@ -25,9 +25,9 @@ class RecordingSeparator:
     def findings(self) -> Findings:
         return self._engine
 
-    def run(self, read: Callable[[], Iterable[Block]]) -> Iterator[Block]:
-        """Yield `(frames, columns)`, aligned with the blocks that `read` gives, and exactly as long."""
+    def run(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        """Yield `(frames, columns)`, aligned with the blocks, and exactly as long."""
         early = self._engine.latency
-        for voices in self._engine.separate(map(as_block, read())):
+        for voices in self._engine.voices(map(as_block, blocks)):
             yield voices[early:]
             early = max(0, early - len(voices))

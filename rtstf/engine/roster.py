@@ -1,163 +1,171 @@
-"""Which places are sources, and which source has which output."""
+"""Which places are sources: admit them, follow them, merge them and let them go."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import combinations, count
 
 import numpy as np
 
-from rtstf.engine.cast import NO_COLUMN, Cast, Role
+from rtstf.engine import tuning
+from rtstf.engine.cast import NO_COLUMN, Cast, Progress, Role
 from rtstf.engine.model import SPARE_CLASSES
-from rtstf.engine.places import Places, distance, rewired, settle
-from rtstf.engine.tuning import Tuning
+from rtstf.engine.places import FREE, HELD, KEPT, Places, distance
 from rtstf.engine.wiring import Wiring
-from rtstf.settings.schema import Settings
 
-R = dict(own_microphone=1.78, loud_s=5.0, voice_s=2.0, pause_s=2.0, louder=2.0, much_louder=8.0, trial_s=1.0, drop=0.3, pace_s=4.0, walking=1.5, quiet=0.01, v0=0.3, unvoiced=0.0, told_unvoiced=0.05, evict=2.0, bp=2.0, floor=0.5)
-TRACE=None
 
 @dataclass
 class Source:
     key: int
     place: int
-    reference: int
-    since: float
+    reference: int  # a microphone
+    since: float  # when it last became a spare
     column: int = NO_COLUMN
-    loudness: float = 0.0  # mean energy over the last seconds
-    voice: float = 0.0  # recent seconds in which it was both voiced and the loudest
+    proven: bool = False
     steps: int = 0
     counted_steps: int = 0  # of its place, at the last review
     pace: float = 0.0  # recent steps
+    voice: float = 0.0  # recent evidence that it is one
+    loudness: float = 0.0  # the recent energy of its voiced frames
+    spoke: float = -math.inf  # when its voice last led the mixture
 
 
 class Roster:
-    def __init__(self, settings: Settings, tuning: Tuning, wiring: Wiring) -> None:
-        self.places, self.wiring = Places(tuning, len(wiring)), wiring
+    def __init__(self, wiring: Wiring) -> None:
+        self.places, self.wiring = Places(len(wiring)), wiring
         self.sources: list[Source] = []
         self.claimed = 0  # columns
-        self._tuning, self._columns, self._told = tuning, settings.columns, settings.sources is not None
         self._keys = count()
         self._common: int | None = None  # the microphone at which sources are heard, unless they have their own
-        self._loudest = 0.0
         self._reviewed = 0.0
 
     def cast(self) -> Cast:
-        rows, places = [source.place for source in self.sources], self.places
-        roles = tuple([Role(source.key, source.column, source.reference) for source in self.sources])
-        steps = [source.steps for source in self.sources]
-        return Cast(self.wiring, roles, places.delay.take(rows, 0), places.gain.take(rows, 0), steps)
+        places, lately = self.places, self._reviewed - tuning.ABSENT_S
+        rows = [source.place for source in self.sources]
+        roles = [Role(s.key, s.column, s.reference, self._presence(s), s.proven) for s in self.sources]
+        progress = [
+            Progress(s.steps, s.column == NO_COLUMN or places.heard.item(s.place) > lately) for s in self.sources
+        ]
+        return Cast(self.wiring, tuple(roles), tuple(progress), places.delay.take(rows, 0), places.gain.take(rows, 0))
+
+    def owned(self) -> set[int]:
+        """The microphones that alone hear some source."""
+        gains = abs(self.places.gain[[source.place for source in self.sources]])
+        return {self.wiring.microphones[m] for m in np.nonzero(gains > tuning.ALONE)[1]}
+
+    def vacant(self, source: Source) -> bool:
+        """Whether it only keeps a column open, for whoever speaks next."""
+        return not source.proven and not self.places.gain[source.place].any()
+
+    def seat(self, delays_ms: Sequence[float], gains: Sequence[float], reference: int) -> None:
+        """Give the next column to a place that is known from a profile."""
+        self.places.keep(self.claimed, delays_ms, gains)
+        self.sources.append(Source(next(self._keys), self.claimed, reference, 0.0, column=self.claimed))
+        self.claimed += 1
 
     def rewire(self, wiring: Wiring) -> None:
-        self.places, self.wiring = rewired(self.places, *wiring.carried_from(self.wiring)), wiring
+        slots, factors = wiring.carried_from(self.wiring)
+        for place in self.places.unheard_by(slots[factors > 0]):
+            if self.places.held[place] == FREE:
+                self.places.release(place)
+            for source in [s for s in self.sources if s.place == place and s.column == NO_COLUMN]:
+                self._drop(source)
+        self.places, self.wiring = self.places.rewired(slots, factors), wiring
         for source in self.sources:
             source.reference = self._reference(source.place, source.reference)
 
     def propose(self, place: int, now: float) -> bool:
         """Consider a place that has gathered votes. Return whether the cast changed."""
-        places, tuning = self.places, self._tuning
-        for apart, _, source in sorted((distance(places, s.place, place), s.key, s) for s in self.sources):
-            reach = tuning.far if source.pace > R["walking"] else tuning.near
-            if apart < reach and places.heard[source.place] < places.born[place]:  # it went there in a pause
-                if places.mass[place] < tuning.claim_mass and source.column != NO_COLUMN:
-                    return False
-                self._release(source.place)
-                places.held[place], source.place, source.counted_steps = 1, place, int(places.steps[place])
-                source.steps += round(math.sqrt(max(apart, 0) / tuning.moved))
-                return True
-            if apart < tuning.near:
+        places = self.places
+        if places.held[place] == KEPT:  # its seat wakes
+            return True
+        held = [(distance(places, s.place, place), s) for s in self.sources if places.held[s.place] == HELD]
+        for apart, source in sorted(held, key=lambda pair: pair[0]):
+            reach = tuning.FAR if source.pace > tuning.WALKING_STEPS else tuning.NEAR
+            if apart < reach and places.heard[source.place] < min(places.born[place], now - tuning.PAUSE_S):
+                return self._move(source, place, apart)
+            if apart < tuning.NEAR:
                 places.mass[place] *= 0.5
                 return False
-        spare = [source for source in self.sources if source.column == NO_COLUMN]
-        if len(spare) >= SPARE_CLASSES:
-            lightest = min(spare, key=lambda source: places.mass[source.place])
-            if places.mass[lightest.place] > places.mass[place]:
-                return False
-            self._drop(lightest)
-        self._add(place, now)
-        return True
-
-    def hear(self, levels: list[float], voicing, hop_s: float, now: float) -> bool:
-        """Take in a frame's energies, the mixture's first. Return whether a source has claimed an output."""
-        claims = False
-        self._loudest = max(self._loudest * (1 - hop_s / 10), levels[0])
-        for n, source in enumerate(self.sources):
-            source.loudness += (levels[n + 1] - source.loudness) * hop_s / R["loud_s"]
-            if source.column == NO_COLUMN:
-                voiced, band = voicing(n + 1)
-                if TRACE is not None: TRACE.append((now, source.key, voiced, band, levels[n+1]/(self._loudest+1e-30), self.places.mass[source.place]))
-                heard = min(1.0, levels[n + 1] / (R["quiet"] * self._loudest + 1e-30))
-                source.voice += hop_s * (heard * band**R["bp"] * (max(voiced - R["v0"], 0) + R["told_unvoiced" if self._told else "unvoiced"]) - source.voice / R["voice_s"])
-                claims = self._claim(source, now) or claims
-        return claims
+        return self._admit(place, now)
 
     def review(self, now: float) -> None:
         """Follow references and steps, and let go of spare sources that have faded."""
-        places, fading = self.places, math.exp((self._reviewed - now) / R["pace_s"])
+        places, fading = self.places, math.exp((self._reviewed - now) / tuning.PACE_S)
         self._reviewed = now
-        for source in list(self.sources):
-            if source.column == NO_COLUMN and places.mass[source.place] < R["drop"] * self._tuning.class_mass:
+        self._merge_twins()
+        for source in [source for source in self.sources if not self.vacant(source)]:
+            place = source.place
+            if source.column == NO_COLUMN and places.mass.item(place) < tuning.DROP_MASS:
                 self._drop(source)
                 continue
-            steps = places.steps.item(source.place) - source.counted_steps
+            if places.held.item(place) == KEPT and places.proof[place] > tuning.CLAIM_PROOF:
+                source.proven, places.held[place] = True, HELD
+            steps = places.steps.item(place) - source.counted_steps
             source.steps, source.counted_steps = source.steps + steps, source.counted_steps + steps
-            source.pace = source.pace * fading + steps
-            source.reference = self._reference(source.place, source.reference)
+            source.pace = source.pace * (fading if places.heard.item(place) > now - tuning.PAUSE_S else 1.0) + steps
+            source.reference = self._reference(place, source.reference)
 
-    def seat(self, delay, gain, reference) -> None:
-        """Give the next output to a place that is known from a profile."""
-        place, places = self.claimed, self.places
-        places.delay[place], places.gain[place], places.weight[place] = delay, gain, np.not_equal(gain, 0)
-        places.mass[place], places.heard[place] = 1e-6, -math.inf
-        settle(places, place)
-        source = self._add(place, 0.0)
-        source.column, source.reference = self.claimed, reference
-        self.claimed += 1
+    def _presence(self, source: Source) -> float:
+        if source.proven:
+            return 1.0
+        if source.column != NO_COLUMN:
+            return 1.0 if self.places.mass[source.place] > tuning.TRIAL_MASS else tuning.ASLEEP
+        has_room = self.claimed < len(self.wiring)
+        return 1.0 if has_room or self._reviewed < source.since + tuning.TRIAL_S else tuning.DOUBTFUL
 
-    def _add(self, place: int, now: float) -> Source:
-        self.places.held[place] = 1
-        source = Source(next(self._keys), place, self._reference(place, self._common), now)
-        source.counted_steps = int(self.places.steps[place])
+    def _admit(self, place: int, now: float) -> bool:
+        places = self.places
+        if len(self.sources) - self.claimed >= SPARE_CLASSES:
+            spares = [source for source in self.sources if source.column == NO_COLUMN]
+            lightest = min(spares, key=lambda source: places.mass.item(source.place))
+            if places.mass[lightest.place] > places.mass[place]:
+                return False
+            self._drop(lightest)
+        places.held[place] = HELD
+        reference = self._reference(place, self._common)
+        self.sources.append(Source(next(self._keys), place, reference, now, counted_steps=places.steps.item(place)))
         if self._common not in self.wiring.microphones:
-            self._common = source.reference
-        self.sources.append(source)
-        return source
+            self._common = reference
+        return True
+
+    def _move(self, source: Source, place: int, apart: float) -> bool:
+        """The source went to another place while it paused."""
+        places = self.places
+        if source.column != NO_COLUMN and places.proof[place] < tuning.MOVE_PROOF:
+            return False
+        places.release(source.place)
+        places.held[place], source.place, source.counted_steps = HELD, place, places.steps.item(place)
+        source.steps += round(math.sqrt(max(apart, 0) / tuning.STEP))
+        return True
+
+    def _merge_twins(self) -> None:
+        """Of two sources at one place, a spare, a walker or else the later one goes."""
+        places = self.places
+        for a, b in combinations(self.sources, 2):
+            if (
+                distance(places, a.place, b.place) < tuning.TWINS
+                and places.held[a.place] == places.held[b.place] == HELD
+            ):
+                twin = max(a, b, key=lambda s: (s.column == NO_COLUMN, s.pace > 2 * tuning.WALKING_STEPS, s.column))
+                if twin.column == NO_COLUMN:
+                    self._drop(twin)
+                else:
+                    twin.proven = False
+                    places.keep(twin.place, places.delay[twin.place].tolist(), [0.0] * len(self.wiring))
+                return
 
     def _drop(self, source: Source) -> None:
         self.sources.remove(source)
-        self._release(source.place)
-
-    def _release(self, place: int) -> None:
-        self.places.held[place] = self.places.mass[place] = 0
+        self.places.release(source.place)
 
     def _reference(self, place: int, preferred: int | None) -> int:
-        gains, microphones = [abs(gain) for gain in self.places.gain[place].tolist()], self.wiring.microphones
-        if preferred in microphones and max(gains) < R["own_microphone"] * gains[microphones.index(preferred)]:
+        """Keep the preferred microphone, unless it is gone or another is much stronger."""
+        microphones, places = self.wiring.microphones, self.places
+        slots = zip(places.gain[place].tolist(), places.unsure[place].tolist(), strict=True)
+        gains = [0.0 if unsure else abs(gain) for gain, unsure in slots]
+        enough = max(gains) / tuning.OWN_MICROPHONE
+        if preferred is not None and preferred in microphones and gains[microphones.index(preferred)] >= enough:
             return preferred
-        strong = [m for m, gain in enumerate(gains) if gain * R["own_microphone"] >= max(gains)]
+        strong = [m for m, gain in enumerate(gains) if gain >= enough]
         return microphones[max(strong, key=lambda m: gains[m] / self.wiring.trims[m])]
-
-    def _claim(self, source: Source, now: float) -> bool:
-        places, tuning = self.places, self._tuning
-        proof = min(
-            places.mass.item(source.place) / (tuning.told_mass if self._told else tuning.claim_mass),
-            source.voice / tuning.claim_voice,
-        )
-        if proof < 1:
-            return False
-        holders = [other for other in self.sources if other.column != NO_COLUMN]
-        if any(distance(places, other.place, source.place) < tuning.near for other in holders):
-            return False
-        if self.claimed < self._columns:
-            source.column, self.claimed = self.claimed, self.claimed + 1
-            return True
-        louder = R["louder"] if now > source.since + R["trial_s"] else R["much_louder"]
-        yielding = [
-            other
-            for other in holders
-            if source.loudness > louder * other.loudness or (proof > R["evict"] and places.heard[other.place] < now - R["pause_s"])
-        ]
-        if not yielding:
-            return False
-        leaver = min(yielding, key=lambda other: places.heard[other.place])
-        source.column, leaver.column, leaver.since, leaver.voice = leaver.column, NO_COLUMN, now, 0.0
-        return True

@@ -1,14 +1,18 @@
 """The casts that the causal engine arrived at, read with hindsight."""
 
 from bisect import bisect_left
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from rtstf.engine.cast import NO_COLUMN, Cast
+from rtstf.engine import tuning
+from rtstf.engine.cast import NO_COLUMN, Cast, Role
 
-Q = dict(hind=1.0, least=2.0, lead=0.3, settle=2.0, spare=3.0)
+LATE_S = 1.0  # how late the causal engine may notice a fault, or a new talker
+SHORTEST_S = 2.0  # of a scene; a change sooner than this is taken to hold from its start
+LEAD_S = 0.3  # by which signatures trail a walker
+ROUGH_S = 2.0  # a source's first signatures are rough for this long
+SPARE_S = 3.0  # a spare source that has lasted this long is a noise worth modelling
 
 
 class Line(NamedTuple):
@@ -17,37 +21,51 @@ class Line(NamedTuple):
 
 
 def first_break(lines: list[Line], start: float) -> int:
-    """The first line, after a scene that starts at `start`, in which a microphone or an output has changed hands."""
+    """The first line, in a scene that starts at `start`, in which a microphone or an output has changed hands."""
     for n in range(1, len(lines)):
         before, after = lines[n - 1].cast, lines[n].cast
-        if lines[n].time > start + Q["hind"] + Q["least"]:
-            holders = [{(role.column, role.key) for role in c.roles if role.column != NO_COLUMN} for c in (before, after)]
-            if before.wiring.microphones != after.wiring.microphones or not holders[0] <= holders[1]:
-                return n
+        changed = before.wiring.microphones != after.wiring.microphones or not _holders(before) <= _holders(after)
+        if changed and lines[n].time > start + LATE_S + SHORTEST_S:
+            return n
     return len(lines)
 
 
+def _holders(cast: Cast) -> set[tuple[int, int]]:
+    return {(role.column, role.key) for role in cast.roles if role.proven and role.column != NO_COLUMN}
+
+
+class _Stop(NamedTuple):
+    time: float
+    cast: Cast
+    row: int
+
+
 class Scene:
-    """A stretch with one wiring and one set of sources, all known from its start."""
+    """A stretch with one wiring and one set of sources, those of its last line, all known from its start."""
 
     def __init__(self, lines: list[Line]) -> None:
-        last = lines[-1]
-        paths: dict[int, list[tuple[float, Cast, int]]] = {role.key: [] for role in last.cast.roles}
+        end, last = lines[-1]
+        paths: dict[int, list[_Stop]] = {role.key: [] for role in last.roles}
         for time, cast in lines:
-            if set(last.cast.wiring.microphones) <= set(cast.wiring.microphones):
-                cast = cast.rewired(last.cast.wiring)
-                for n, role in enumerate(cast.roles):
-                    paths.get(role.key, []).append((time, cast, n))
-        roles = [r for r in last.cast.roles if r.column != NO_COLUMN or paths[r.key][0][0] < last.time - Q["spare"]]
-        self._last, self._paths = replace(last.cast, roles=tuple(roles)), [paths[role.key] for role in roles]
+            if set(last.wiring.microphones) <= set(cast.wiring.microphones):
+                rewired = cast.rewired(last.wiring)
+                for row, role in enumerate(cast.roles):
+                    paths.get(role.key, []).append(_Stop(time, rewired, row))
+
+        def matters(role: Role) -> bool:
+            lasting = role.presence > tuning.DOUBTFUL and paths[role.key][0].time < end - SPARE_S
+            return role.column != NO_COLUMN or role.proven or lasting
+
+        self._wiring, self._roles = last.wiring, tuple(filter(matters, last.roles))
+        self._paths = [paths[role.key] for role in self._roles]
 
     def cast(self, now: float) -> Cast:
-        """Where each source is. The finder lags a little, and its first guesses are rough, so look ahead."""
-        delay, gain = np.zeros((2, len(self._paths), len(self._last.wiring)), np.float32)
-        steps = []
+        """Where each source is."""
+        delay, gain = np.zeros((2, len(self._paths), len(self._wiring)), np.float32)
+        progress = []
         for k, path in enumerate(self._paths):
-            at = bisect_left(path, max(now + Q["lead"], path[0][0] + Q["settle"]), key=lambda stop: stop[0])
-            _, cast, n = path[min(at, len(path) - 1)]
-            delay[k], gain[k] = cast.delay[n], cast.gain[n]
-            steps.append(cast.steps[n])
-        return Cast(self._last.wiring, self._last.roles, delay, gain, steps)
+            at = bisect_left(path, max(now + LEAD_S, path[0].time + ROUGH_S), key=lambda stop: stop.time)
+            _, cast, row = path[min(at, len(path) - 1)]
+            delay[k], gain[k] = cast.delay[row], cast.gain[row]
+            progress.append(cast.progress[row])
+        return Cast(self._wiring, self._roles, tuple(progress), delay, gain)

@@ -1,39 +1,36 @@
 """The causal engine: find the sources and separate them, one frame at a time."""
 
-from rtstf.engine.channels import faults
+from rtstf.engine.claims import Claims
 from rtstf.engine.finder import Finder
-from rtstf.engine.pipeline import Pipeline
+from rtstf.engine.pipeline import REVIEW_S, Pipeline
 from rtstf.engine.profile import Profile
-from rtstf.engine.tuning import Tuning
 from rtstf.engine.warm import wiring_of
 from rtstf.settings.schema import Settings
-
-REVIEW_S = 0.125  # between updates of the model's signatures
 
 
 class Tracker(Pipeline):
     def __init__(self, rate: int, microphones: tuple[int, ...], settings: Settings, profile: Profile | None) -> None:
-        super().__init__(rate, microphones, settings, Tuning())
-        self._finder = Finder(rate, len(microphones), settings, self._tuning)
-        self._review_at = 0.0
+        super().__init__(rate, microphones, settings)
+        self._finder = Finder(rate, len(microphones), settings.engine.listen_ms)
+        self._claims = Claims(self._finder.roster, settings, self._framing.hop_s)
         if profile:
             self._warm_up(profile)
 
     def _step(self, now: float) -> None:
         stream, finder, journal = self._stream, self._finder, self._journal
-        if news := finder.listen(stream, self._position):
-            journal.note_faults(faults(finder.health), now)
+        flowing = now <= journal.end  # or the input has ended, and its edge is no news
+        if news := flowing and finder.listen(stream, self._position):
+            journal.note_faults(finder.faults(), now)
         if news or now >= self._review_at:
             self._review_at = now + REVIEW_S
             finder.roster.review(now)
             self._recast(now)
-            journal.note_bad_samples(stream.bad_samples, now)
-        model = self._model
-        levels = model.demix(stream)
-        if finder.roster.hear(levels, model.voicing, self._framing.hop_s, now):
+        levels = self._model.demix(stream)
+        if self._claims.hear(levels, self._model.voicing, now):
             self._recast(now)
-        model.emit(stream)
+        self._model.emit(stream)
         journal.note_levels(levels, now)
+        journal.note_bad_samples(stream.bad_samples, now)
 
     def _recast(self, now: float) -> None:
         self._follow(self._finder.roster.cast())

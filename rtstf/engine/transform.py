@@ -4,13 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 from rocket_fft import c2r, good_size, r2c
 
+from rtstf.engine import tuning
 from rtstf.engine.compiled.kernels import kernel
 from rtstf.engine.compiled.lanes import WIDTH, row
 from rtstf.engine.compiled.records import Floats1, Floats2, Input, Ints, Record, Spectra, zeros
 from rtstf.settings.engine import EngineSettings
 
-LOUDEST = 1e10  # samples are clipped here, above any integer format, so that their powers fit float32
-QUIETEST = 1e-12  # and are zero below here, so that their powers are never denormal
+LOUDEST = np.float32(1e10)  # samples are clipped here, above any integer format, so that their powers fit float32
+QUIETEST = np.float32(1e-12)  # and are zero below here, so that their powers are never denormal
 TINY = 1e-24  # a power that stands for silence
 FFT_ROWS = 4  # the FFT vectorises across this many rows, and takes longer for two or three
 
@@ -38,10 +39,10 @@ class Framing:
         self.size = window_size(engine.window_ms * rate / 1000)
         self.hop_s, self.bin_hz = self.hop / rate, rate / self.size
 
-        fall = min(round(W["fall"] * self.latency), self.size // 2)
-        analysis = np.r_[_rise(self.size - fall) ** W["lean"], _rise(fall)[::-1]]
-        ramp = round(W["ramp"] * self.latency)
-        product = analysis[-self.latency :] ** W["sq"] * np.r_[_rise(ramp) ** 2, np.ones(self.latency - ramp)]
+        fall = min(round(tuning.WINDOW_FALL * self.latency), self.size // 2)
+        analysis = np.r_[_rise(self.size - fall) ** tuning.WINDOW_LEAN, _rise(fall)[::-1]]
+        ramp = round(tuning.FADE_IN * self.latency)
+        product = analysis[-self.latency :] ** tuning.FADE_OUT * np.r_[_rise(ramp) ** 2, np.ones(self.latency - ramp)]
         product /= np.resize(product.reshape(-1, self.hop).sum(0), self.latency)
         analysis /= analysis.sum()
         self.analysis = analysis.astype(np.float32)
@@ -52,7 +53,6 @@ class Framing:
         """How many tiles of `WIDTH` bins come nearest to covering `hz`, within the spectrum."""
         return max(1, min(round(hz / self.bin_hz / WIDTH), self.size // 2 // WIDTH))
 
-W = dict(fall=0.75, lean=1.0, ramp=0.25, sq=3.0)
 
 def _rise(length: int) -> NDArray[np.float64]:
     return np.sin((np.arange(length) + 0.5) / length * np.pi / 2)
@@ -92,8 +92,9 @@ class Stream(Record):
     oldest: int  # where the history starts
     silence: int  # zero samples in a row, on all microphones
     bad_samples: int
+    begun: bool
     microphones: Ints  # the block's columns to take
-    history: Floats2  # (microphones, twice a window and a hop): a ring, written twice so that a window is always contiguous
+    history: Floats2  # (microphones, 2 × (window + hop)): a ring, written twice so that a window is contiguous
     overlap: Floats2  # (columns, synthesis window + hop): the hop now going out, and the sums after it
 
     def __init__(self, microphones: tuple[int, ...], columns: int, framing: Framing) -> None:
@@ -108,23 +109,30 @@ def exchange(s: Stream, block: Input, voices: Floats2, start: int) -> int:
     """Take samples in and give as many out, from `start` to the end of the hop or the block. Return where that is."""
     history, overlap, size = s.history, s.overlap, s.history.shape[1] // 2
     count = min(s.hop - s.filled, len(block) - start, size - s.oldest)
-    last_sound, bad = -1 - s.silence, 0
+    last_sound, bad, oldest = -1 - s.silence, 0, s.oldest
     for m in range(len(history)):
-        column, oldest = s.microphones[m], s.oldest
+        column, samples, again = s.microphones[m], history[m, oldest:], history[m, oldest + size :]
         for n in range(count):
-            sample = block[np.uintp(start + n), np.uintp(column)]
-            if QUIETEST < abs(sample) < LOUDEST:
-                last_sound = max(last_sound, n)
-            elif LOUDEST <= abs(sample) < np.inf:
-                sample, last_sound = np.float32(LOUDEST if sample > 0 else -LOUDEST), max(last_sound, n)
-            else:
-                bad += not abs(sample) < np.inf
-                sample = np.float32(0)
-            history[m, np.uintp(oldest + n)] = history[m, np.uintp(oldest + size + n)] = sample
+            samples[n] = block[np.uintp(start + n), np.uintp(column)]
+        for n in range(count):
+            sample = samples[n]
+            finite = abs(sample) < np.float32(np.inf)
+            bad += not finite
+            sample = sample if finite & (abs(sample) > QUIETEST) else np.float32(0)
+            sample = sample if sample < LOUDEST else LOUDEST
+            samples[n] = again[n] = sample if sample > -LOUDEST else -LOUDEST
+        for n in range(count - 1, max(last_sound, -1), -1):
+            if samples[n]:
+                last_sound = n
+                break
+        if not s.begun:  # as if the first sample had always been there, so that a DC offset makes no click
+            for n in range(size):
+                history[m, n] = history[m, size + n] = history[m, n if n < count else 0]
+    s.begun = True
     for k in range(len(overlap)):
-        filled = s.filled
+        ready, taken = overlap[k, s.filled :], voices[start:]
         for n in range(count):
-            voices[np.uintp(start + n), k] = overlap[k, np.uintp(filled + n)]
+            taken[n, k] = ready[n]
     s.silence, s.bad_samples = count - 1 - last_sound, s.bad_samples + bad
     s.oldest, s.filled = (s.oldest + count) % size, (s.filled + count) % s.hop
     return start + count

@@ -2,32 +2,59 @@
 
 import numpy as np
 
+from rtstf.engine import tuning
 from rtstf.engine.compiled.kernels import inline, kernel
-from rtstf.engine.compiled.lanes import *
-from rtstf.engine.compiled.records import *
+from rtstf.engine.compiled.lanes import (
+    WIDTH,
+    Lanes,
+    complex_row,
+    conj,
+    exp2,
+    fill,
+    imag,
+    interleave,
+    largest,
+    maximum,
+    minimum,
+    pair,
+    power,
+    real,
+    row,
+    split,
+    sqrt,
+    total,
+    turn,
+)
+from rtstf.engine.compiled.records import Floats1, Floats2, Floats3, Ints, Record, zeros
 from rtstf.engine.transform import TINY, Fourier
-from rtstf.engine.tuning import Tuning
 from rtstf.engine.wiring import Wiring
 
 TOP_HZ = 6000  # speech has little above this
 LOWEST_KHZ = 0.1  # and rumble has much below this
 LAGS = 1024  # points of a cross-correlation: 1/32 ms apart
 MOST_LAG = 192  # of those points, either way: 6 ms, or microphones 2 m apart
+FIRST_FLOOR_S = 0.06  # sooner, a minimum is only chance
 LEAST_WEIGHT = 2.0  # bins' worth of onsets; with less, a frame has no vote
 
 
 class Ballot(Record):
     """A short frame, and its vote."""
 
-    tuning: Tuning
-    onset_past: float
-    lag_ms: float
+    step_s: float  # between frames
+    heard_s: float
+    onset_past: float  # the weight of the past, a step
+    floor_rise: float  # a step
+    lag_ms: float  # between points of a correlation
     microphones: Ints
     trims: Floats1
     khz: Floats1  # (bins,)
     points: Floats3  # (tiles, slots, 2 WIDTH): of unit length
     past: Floats1  # (bins,): smoothed energy
+    usual: Floats1  # (bins,): energy, smoothed more
+    floor: Floats1  # (bins,): its running minimum: the steady noise
+    risen: Floats1  # (bins,): the share of the energy that stands clear of that
     onsets: Floats1  # (bins,): the share of the energy that is new
+    fit: Floats1  # (bins,): |aᴴz|²
     agreement: Floats1  # (bins,): with the vote, from 0 to 1
     correlations: Fourier
     steered: Floats2  # scratch
@@ -36,20 +63,32 @@ class Ballot(Record):
     strongest: int  # the slot that the correlations are against
     delay: Floats1  # (slots,) in ms
     gain: Floats1  # (slots,); negative for inverted polarity
-    mass: float  # how much the vote is to be believed
-    mean_khz: float  # of the bins that agree
+    precision: float  # of the vote: more with more bins that agree, and with higher ones
 
-    def __init__(self, tuning: Tuning, wiring: Wiring, rate: int, size: int, step_s: float) -> None:
+    def __init__(self, wiring: Wiring, rate: int, size: int, step_s: float) -> None:
         bin_hz, slots = rate / size, len(wiring)
         bins = min(round(TOP_HZ / bin_hz / WIDTH), size // 2 // WIDTH) * WIDTH
-        self.tuning, self.microphones, self.trims = tuning, np.array(wiring.microphones), np.array(wiring.trims)
-        self.onset_past, self.lag_ms = np.exp(-step_s / tuning.onset_s), 1000 / bin_hz / LAGS
+        self.microphones, self.trims = np.array(wiring.microphones), np.array(wiring.trims)
+        self.onset_past, self.lag_ms = np.exp(-step_s / tuning.ONSET_S), 1000 / bin_hz / LAGS
         self.khz = np.arange(bins) * bin_hz / 1000
         self.points = zeros(bins // WIDTH, slots, 2 * WIDTH)
-        self.past, self.onsets, self.agreement = zeros(3, bins)
+        self.past, self.onsets, self.fit, self.agreement = zeros(4, bins)
+        self.usual, self.floor, self.risen = zeros(3, bins)
+        self.step_s, self.floor_rise = step_s, 10 ** (tuning.FLOOR_RISE_DB * step_s / 10)
         self.correlations = Fourier(slots - 1, LAGS)
         self.steered, self.sums = zeros(slots, 2 * WIDTH), zeros(slots, 3, WIDTH)
         self.delay, self.gain = zeros(2, slots)
+
+
+@inline
+def _find_onsets(b: Ballot, t: int, energy: Lanes) -> None:
+    past, usual, floor = row(b.past), row(b.usual), row(b.floor)
+    audible = minimum(maximum(row(b.khz)[t] * (2 / LOWEST_KHZ) - 1.0, 0.0), 1.0)
+    row(b.onsets)[t] = maximum(1.0 - tuning.ONSET_MARGIN * past[t] / energy, 0.0) * audible
+    past[t] = energy + b.onset_past * (past[t] - energy)
+    usual[t] += (energy - usual[t]) * (b.step_s / min(b.heard_s, tuning.USUAL_S))
+    floor[t] = minimum(floor[t] * b.floor_rise, usual[t]) if b.heard_s > FIRST_FLOOR_S else usual[t]
+    row(b.risen)[t] = maximum(1.0 - tuning.OVER_FLOOR * floor[t] / energy, 0.0)
 
 
 @kernel
@@ -59,7 +98,8 @@ def weigh(b: Ballot, short: Fourier) -> bool:
     Leaves the spectra of the phase-only cross-correlations with the strongest microphone.
     """
     size, tiles = len(b.gain), len(b.points)
-    past, onsets, khz = row(b.past), row(b.onsets), row(b.khz)
+    onsets, khz = row(b.onsets), row(b.khz)
+    b.heard_s += b.step_s
     for t in range(tiles):
         z, energy = complex_row(b.points, t), fill(TINY)
         for m in range(size):
@@ -68,9 +108,7 @@ def weigh(b: Ballot, short: Fourier) -> bool:
         scale = 1.0 / sqrt(energy)
         for m in range(size):
             z[m] *= scale
-        audible = minimum(maximum(khz[t] * (2 / LOWEST_KHZ) - 1.0, 0.0), 1.0)
-        onsets[t] = maximum(1.0 - b.tuning.onset_margin * past[t] / energy, 0.0) * audible
-        past[t] = energy + b.onset_past * (past[t] - energy)
+        _find_onsets(b, t, energy)
     b.weight, b.strongest = 0.0, 0
     for m in range(size):
         level = fill(1e-12)
@@ -92,7 +130,7 @@ def weigh(b: Ballot, short: Fourier) -> bool:
 @inline
 def _start_at_peak(b: Ballot, other: int) -> None:
     """Set a slot's delay and polarity from the peak of its cross-correlation."""
-    curves, inverted = b.correlations.samples, b.tuning.inverted
+    curves, inverted = b.correlations.samples, tuning.INVERTED
     best, first = -1.0, LAGS // 2
     for start in range(LAGS // 2 - MOST_LAG, LAGS // 2 + MOST_LAG, WIDTH):
         values = row(curves, other, start)[0]
@@ -112,12 +150,6 @@ def _start_at_peak(b: Ballot, other: int) -> None:
     b.gain[m] *= 1 if here >= 0 else -1
 
 
-@inline
-def agreement_of(b: Ballot, beam: Complex) -> Lanes:
-    """exp((|aᴴz|² − 1) / σ), for a signature a of unit length."""
-    return exp2((power(beam) - 1.0) * (1 / np.log(2.0) / (b.tuning.agree * np.sqrt(len(b.gain) - 1.0))))
-
-
 @kernel
 def vote(b: Ballot) -> None:
     """Start from the correlations' peaks, and refine by regression on the bins that agree."""
@@ -125,8 +157,9 @@ def vote(b: Ballot) -> None:
     b.delay[b.strongest] = 0.0
     for other in range(size - 1):
         _start_at_peak(b, other)
+    steepness = 1 / (np.log(2.0) * tuning.AGREEMENT * np.sqrt(size - 1.0))
     agreed, height = fill(0.0), fill(0.0)
-    for _ in range(b.tuning.refine):
+    for _ in range(tuning.REFINEMENTS):
         norm = TINY
         for m in range(size):
             norm += b.gain[m] * b.gain[m]
@@ -137,7 +170,8 @@ def vote(b: Ballot) -> None:
             for m in range(size):
                 steered[m] = complex_row(b.points, t)[m] * turn(khz[t] * b.delay[m])
                 beam += steered[m] * (b.gain[m] * scale)
-            row(b.agreement)[t] = agreement_of(b, beam)
+            row(b.fit)[t] = power(beam)
+            row(b.agreement)[t] = exp2((power(beam) - 1.0) * steepness)
             weight = row(b.agreement)[t] * onsets[t]
             agreed += weight
             height += weight * khz[t]
@@ -151,5 +185,4 @@ def vote(b: Ballot) -> None:
             b.gain[m] = total(sums[0]) / total(agreed)
             if abs(b.gain[m]) > 1e-4:
                 b.delay[m] -= total(sums[1]) / total(sums[2]) / (2 * np.pi if b.gain[m] > 0 else -2 * np.pi)
-    b.mass = np.sqrt(total(agreed)) * total(agreed) / b.weight
-    b.mean_khz = total(height) / total(agreed)
+    b.precision = np.sqrt(total(agreed)) * (total(height) + LOWEST_KHZ * total(agreed)) / b.weight

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtstf.engine.cast import NO_COLUMN, Cast
+from rtstf.engine.cast import Cast
 from rtstf.engine.model import Model
 from rtstf.engine.profile import Profile, Seat
 from rtstf.engine.wiring import Wiring
@@ -10,7 +10,6 @@ from rtstf.engine.wiring import Wiring
 
 def profile_of(cast: Cast, model: Model, channels: tuple[int, ...]) -> Profile:
     """`channels` are the caller's numbers for the microphones."""
-    order = sorted((role.column, n) for n, role in enumerate(cast.roles) if role.column != NO_COLUMN)
     seats = tuple(
         Seat(
             channel=channels[cast.roles[n].reference],
@@ -18,7 +17,7 @@ def profile_of(cast: Cast, model: Model, channels: tuple[int, ...]) -> Profile:
             gains=tuple(cast.gain[n].tolist()),
             statistics=model.statistics(n + 1).astype("<f4").tobytes(),
         )
-        for _, n in order
+        for n in cast.by_column()
     )
     return Profile(
         channels=channels,

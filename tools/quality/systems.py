@@ -59,7 +59,7 @@ class System:
         settings = resolve(self.presets, **{"sources": scene.talkers if self.told else None} | self.options)
         separator = RecordingSeparator(scene.rate, mix.shape[1], settings, causal=self.causal, profile=profile)
         blocks, events = [], []
-        for block in separator.run(lambda: (mix[at : at + scene.rate] for at in range(0, len(mix), scene.rate))):
+        for block in separator.run(mix[at : at + scene.rate] for at in range(0, len(mix), scene.rate)):
             blocks.append(block.copy())
             events += separator.findings.events()
         events += separator.findings.events()

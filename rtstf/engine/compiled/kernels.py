@@ -1,7 +1,6 @@
-"""Compile with numba, once for each kernel, and never in mid-stream."""
+"""Compile with numba: once for each kernel, as its module is imported, and so never in mid-stream."""
 
 import logging
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast, get_type_hints
@@ -15,22 +14,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Without numba's runtime no kernel can allocate, and no references are counted.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_waiting: list[Any] = []
-_lock = threading.Lock()
-
-
-def inline(function: F) -> F:
-    """A small step that only kernels call."""
-    return cast(F, njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
-
-
-def kernel(function: F) -> F:
-    """A function that Python may call, with the types that its annotations name. It releases the GIL."""
-    dispatcher: Any = njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # no folder is writable, so every run compiles
-        dispatcher.enable_caching()
-    _waiting.append(dispatcher)
-    return cast(F, dispatcher)
+_INLINE: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
+DISPATCHERS: list[Any] = []  # of the kernels; they own the machine code
 
 
 class _Notice(event.Listener):
@@ -45,10 +30,25 @@ class _Notice(event.Listener):
         pass
 
 
-def compile_kernels() -> None:
-    """Load or compile every kernel that has been imported."""
-    with _lock, event.install_listener("numba:compile", _Notice()):
-        while _waiting:
-            hints = get_type_hints(_waiting[0].py_func, include_extras=True)
-            _waiting[0].compile(tuple(numba_type(hint) for name, hint in hints.items() if name != "return"))
-            _waiting.pop(0).disable_compile()
+_NOTICE = _Notice()
+
+
+def inline(function: F) -> F:
+    """A step that only kernels call."""
+    return cast(F, njit(**_OPTIONS, **_INLINE)(function))
+
+
+def kernel(function: F) -> F:
+    """A function that only Python calls. It releases the GIL.
+
+    The arguments must have exactly the annotated types. Nothing checks them, since numba's dispatcher would cost as
+    much as the smaller kernels do.
+    """
+    dispatcher: Any = njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable, so every run compiles
+        dispatcher.enable_caching()
+    hints = get_type_hints(function, include_extras=True)
+    with event.install_listener("numba:compile", _NOTICE):
+        entry = dispatcher.compile(tuple(numba_type(hint) for name, hint in hints.items() if name != "return"))
+    DISPATCHERS.append(dispatcher)
+    return cast(F, entry)

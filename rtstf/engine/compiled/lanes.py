@@ -149,7 +149,9 @@ def _wrap(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value, is_in
     if is_index:
         return context.cast(builder, value, kind, types.intp)
     if isinstance(kind, types.Number):
-        first = builder.insert_element(_FLOATS(ir.Undefined), context.cast(builder, value, kind, types.float32), _INT(0))
+        first = builder.insert_element(
+            _FLOATS(ir.Undefined), context.cast(builder, value, kind, types.float32), _INT(0)
+        )
         return Lanes(builder, builder.shuffle_vector(first, first, _INTS(None)))
     if kind.name == "Complex":
         return Complex(*(Lanes(builder, builder.extract_value(value, part)) for part in (0, 1)))
@@ -215,7 +217,7 @@ def _row(kind: str, function: F) -> F:
 
     infer_global(function, types.Function(Typing))
 
-    @lower_builtin(function, types.Array, types.VarArg(types.Any))
+    @lower_builtin(function, types.Array, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
     def lower(context: Any, builder: ir.IRBuilder, call: Any, values: Any) -> ir.Value:
         array = context.make_array(call.args[0])(context, builder, values[0])
         index = [context.cast(builder, v, t, types.intp) for v, t in zip(values[1:], call.args[1:], strict=True)]
@@ -347,7 +349,9 @@ def log2(x: Lanes) -> Lanes:
     bits = emit.bitcast(x.value, _INTS)
     exponent = Lanes(emit, emit.sitofp(emit.lshr(bits, _INTS([23] * WIDTH)), _FLOATS))
     mantissa = emit.or_(emit.and_(bits, _INTS([0x7FFFFF] * WIDTH)), _INTS([0x3F800000] * WIDTH))
-    return exponent + _polynomial(Lanes(emit, emit.bitcast(mantissa, _FLOATS)), 0.158249, -1.051875, 3.047884, -129.15362)
+    return exponent + _polynomial(
+        Lanes(emit, emit.bitcast(mantissa, _FLOATS)), 0.158249, -1.051875, 3.047884, -129.15362
+    )
 
 
 @_primitive
@@ -355,6 +359,8 @@ def turn(cycles: Lanes) -> Complex:
     """exp(2πi · cycles), within 0.0001."""
     angle = (cycles - cycles._call("rint")) * (math.pi / 2)  # a quarter of the angle, for a short series
     square = angle * angle
-    z = Complex(_polynomial(square, -1 / 720, 1 / 24, -1 / 2, 1), angle * _polynomial(square, -1 / 5040, 1 / 120, -1 / 6, 1))
+    z = Complex(
+        _polynomial(square, -1 / 720, 1 / 24, -1 / 2, 1), angle * _polynomial(square, -1 / 5040, 1 / 120, -1 / 6, 1)
+    )
     half = z * z
     return half * half

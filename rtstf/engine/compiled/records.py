@@ -1,7 +1,7 @@
 """Named state that Python and the kernels share, at the cost of one pointer a call.
 
     class Meter(Record):
-        level: float = 0.0
+        level: float
         history: Floats2
 
 Both sides read and write `meter.level` and the elements of `meter.history`. Only Python replaces an array. The
@@ -12,9 +12,8 @@ from __future__ import annotations
 
 import hashlib
 import math
-from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_type_hints
+from typing import Annotated, Any, ClassVar, get_args, get_type_hints
 
 import numpy as np
 from llvmlite import ir
@@ -46,7 +45,7 @@ def zeros(*shape: int, dtype: Any = np.float32) -> NDArray[Any]:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     room = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -room.ctypes.data % _CACHE_LINE
-    return room[start : start + size].view(dtype).reshape(shape)
+    return np.asarray(room[start : start + size].view(dtype).reshape(shape))
 
 
 class RecordType(types.Type):
@@ -61,47 +60,45 @@ class RecordType(types.Type):
         super().__init__(f"{name}.{hashlib.sha256((_SOURCE + repr(self.fields)).encode()).hexdigest()[:8]}")
 
 
-@cache
 def numba_type(hint: Any) -> Any:
     """The numba type that an annotation stands for."""
     if hint in _SCALARS:
         return _SCALARS[hint]
     if isinstance(hint, type) and issubclass(hint, Record):
-        hints = get_type_hints(hint, include_extras=True)
-        return RecordType(hint.__name__, {name: numba_type(kind) for name, kind in hints.items()})
+        return hint._numba_type_
     return get_args(hint)[1]
 
 
+def _number(dtype: str, word: int) -> property:
+    words = f"_{dtype}"
+    return property(lambda record: getattr(record, words).item(word))
+
+
 class Record:
-    """The base of all state. Annotations declare the fields; numbers start at their class value, or zero."""
+    """The base of all state. Annotations declare the fields; numbers start at zero."""
+
+    _numba_type_: ClassVar[RecordType]
+
+    def __init_subclass__(cls) -> None:
+        """Lay out the fields, and turn each number into a property that reads its word."""
+        hints = get_type_hints(cls, include_extras=True)
+        kinds = {name: numba_type(hint) for name, hint in hints.items() if not name.startswith("_")}
+        cls._numba_type_ = RecordType(cls.__name__, kinds)
+        for name, (word, kind) in cls._numba_type_.fields.items():
+            if isinstance(kind, types.Number):
+                setattr(cls, name, _number(kind.name, word))
 
     def __new__(cls, *_: Any, **__: Any) -> Any:
-        self, layout = super().__new__(cls), numba_type(cls)
-        words = np.zeros(layout.words, np.int64)
-        vars(self).update(_words=words, _numba_type_=layout, _address=words.ctypes.data)
-        for name, value in cls._defaults().items():
-            setattr(self, name, value)
+        self, words = super().__new__(cls), np.zeros(cls._numba_type_.words, np.int64)
+        vars(self).update(_int64=words, _float64=words.view(np.float64), _address=words.ctypes.data)
         return self
 
-    @classmethod
-    @cache
-    def _defaults(cls) -> dict[str, float]:
-        """Turn each number into a property that reads its word, and return the values that the class gave them."""
-        defaults = {}
-        for name, (word, kind) in numba_type(cls).fields.items():
-            if isinstance(kind, types.Number):
-                defaults[name] = getattr(cls, name, 0)
-                reader = (lambda s, w=word: s._words.item(w)) if kind == types.int64 else (
-                    lambda s, w=word: s._words.view(np.float64).item(w)
-                )
-                setattr(cls, name, property(reader))
-        return defaults
-
     def __setattr__(self, name: str, value: Any) -> None:
+        """An array is converted to the field's type, and kept alive here."""
         own = vars(self)
-        words, (word, kind) = own["_words"], own["_numba_type_"].fields[name]
+        words, (word, kind) = own["_int64"], self._numba_type_.fields[name]
         if isinstance(kind, types.Number):
-            words.view(kind.name)[word] = value
+            own[f"_{kind.name}"][word] = value
             return
         if isinstance(kind, RecordType):
             words[word] = value._address
@@ -112,7 +109,7 @@ class Record:
 
     def __reduce__(self) -> Any:
         """Copy by value: the words of the original point into its own arrays."""
-        fields = {name: getattr(self, name) for name in numba_type(type(self)).fields}
+        fields = {name: getattr(self, name) for name in self._numba_type_.fields}
         return Record.__new__, (type(self),), fields
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
@@ -133,11 +130,11 @@ class _Model(models.PrimitiveModel):
 class _Fields(AttributeTemplate):
     key = RecordType
 
-    def generic_resolve(self, record: RecordType, name: str) -> Any:
+    def generic_resolve(self, record: RecordType, name: str) -> Any:  # type: ignore[override]
         return record.fields[name][1] if name in record.fields else None
 
 
-@unbox(RecordType)
+@unbox(RecordType)  # type: ignore[untyped-decorator]
 def _unbox(_: RecordType, record: Any, c: Any) -> Any:
     address = c.pyapi.object_getattr_string(record, "_address")
     pointer = c.builder.bitcast(c.pyapi.long_as_voidptr(address), _WORDS)
@@ -149,7 +146,7 @@ def _word(builder: ir.IRBuilder, words: ir.Value, index: int, kind: ir.Type) -> 
     return builder.bitcast(cgutils.gep_inbounds(builder, words, index), kind.as_pointer())
 
 
-@lower_getattr_generic(RecordType)
+@lower_getattr_generic(RecordType)  # type: ignore[untyped-decorator]
 def _get(context: Any, builder: ir.IRBuilder, record: RecordType, words: ir.Value, name: str) -> ir.Value:
     word, kind = record.fields[name]
     if not isinstance(kind, types.Array):
@@ -164,7 +161,9 @@ def _get(context: Any, builder: ir.IRBuilder, record: RecordType, words: ir.Valu
     return array._getvalue()
 
 
-@lower_setattr_generic(RecordType)
+@lower_setattr_generic(RecordType)  # type: ignore[untyped-decorator]
 def _set(context: Any, builder: ir.IRBuilder, call: Any, args: Any, name: str) -> None:
     word, kind = call.args[0].fields[name]
-    builder.store(context.cast(builder, args[1], call.args[1], kind), _word(builder, args[0], word, context.get_value_type(kind)))
+    builder.store(
+        context.cast(builder, args[1], call.args[1], kind), _word(builder, args[0], word, context.get_value_type(kind))
+    )

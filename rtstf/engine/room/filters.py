@@ -1,13 +1,12 @@
 """Demix: each source as heard at its reference microphone."""
 
+from rtstf.engine import tuning
 from rtstf.engine.compiled.kernels import kernel
-from rtstf.engine.compiled.lanes import *
-from rtstf.engine.compiled.records import *
-from rtstf.engine.transform import TINY
-from rtstf.engine.tuning import Tuning
+from rtstf.engine.compiled.lanes import WIDTH, complex_row, conj, fill, maximum, pair, real, row, sqrt
+from rtstf.engine.compiled.records import Floats2, Record, zeros
 from rtstf.engine.frame import Frame
 from rtstf.engine.room.assign import Assignment
-from rtstf.engine.room.hermitian import *
+from rtstf.engine.room.hermitian import column, diagonal, factor, row_times, solve
 from rtstf.engine.room.points import Points
 from rtstf.engine.room.shapes import Shapes
 from rtstf.engine.room.variances import Variances, covariance
@@ -20,7 +19,7 @@ def wiener(v: Variances, s: Shapes, a: Assignment, f: Frame, p: Points) -> None:
     lower, y = complex_row(v.scratch, 3), complex_row(v.scratch, 4)
     for t in range(f.tiles):
         background = row(v.now, 0)[t]
-        row(v.now, 0)[t] = background * v.tuning.background_gain
+        row(v.now, 0)[t] = background * tuning.WIENER_BACKGROUND
         covariance(v.now, s, f, t, shares, sigma)
         row(v.now, 0)[t] = background
         factor(sigma, size, lower)
@@ -36,8 +35,8 @@ class Beams(Record):
     rate: float  # hop / memory
     usual: Floats2  # (classes, bins): the running mean of the variances
 
-    def __init__(self, tuning: Tuning, frame: Frame, hop_s: float) -> None:
-        self.rate, self.usual = min(1.0, hop_s / tuning.beam_s), zeros(len(frame.column), frame.tiles * WIDTH)
+    def __init__(self, frame: Frame, hop_s: float) -> None:
+        self.rate, self.usual = min(1.0, hop_s / tuning.BEAM_S), zeros(len(frame.column), frame.tiles * WIDTH)
 
 
 @kernel

@@ -2,35 +2,51 @@
 
 import numpy as np
 
+from rtstf.engine import tuning
 from rtstf.engine.compiled.kernels import kernel
-from rtstf.engine.compiled.lanes import *
-from rtstf.engine.compiled.records import *
+from rtstf.engine.compiled.lanes import (
+    WIDTH,
+    complex_row,
+    exp2,
+    fill,
+    interleave,
+    largest,
+    log2,
+    maximum,
+    minimum,
+    pair,
+    power,
+    real,
+    row,
+    split,
+    total,
+)
+from rtstf.engine.compiled.records import Floats1, Record, zeros
 from rtstf.engine.frame import Frame
 from rtstf.engine.room.variances import Variances
-from rtstf.engine.transform import TINY, Fourier, Framing
+from rtstf.engine.transform import Fourier, Framing
 
 TOP_HZ = 2000  # higher harmonics smear as the pitch glides
 PITCH_HZ = (55, 400)
+MOST_DEEPENING = 4.0  # log₂ of the factor
 
 
 class Harmonics(Record):
     tiles: int
     periods: Floats1  # 1 for each point of the cepstrum that is a voice's period
     cepstra: Fourier  # a row for each source
-    voiced: Floats1  # (classes,): how far the strongest period stands out, times the source's share of the band
+    whole: Floats1  # (bins,): the variance of all classes
+    pitched: Floats1  # (classes,): how far the strongest comb stands out from the other periods
+    share: Floats1  # (classes,): of the variance in this band
 
-    def __init__(self, framing: Framing, frame: Frame) -> None:
+    def __init__(self, frame: Frame, framing: Framing) -> None:
         self.tiles = min(framing.tiles(TOP_HZ), frame.tiles)
         size = 2 * self.tiles * WIDTH
         period_s = np.arange(size // 2) / (size * framing.bin_hz)
-        self.periods = (period_s > 1 / PITCH_HZ[1]) & (period_s < 1 / PITCH_HZ[0])
+        self.periods = ((period_s > 1 / PITCH_HZ[1]) & (period_s < 1 / PITCH_HZ[0])).astype(np.float32)
         self.cepstra = Fourier(len(frame.column) - 1, size)
-        self.voiced = zeros(len(frame.column))
-        self.band = zeros(len(frame.column))
+        self.pitched, self.share = zeros(2, len(frame.column))
         self.whole = zeros(size)
-
-    band: Floats1
-    whole: Floats1
 
 
 @kernel
@@ -45,10 +61,10 @@ def take_logs(h: Harmonics, v: Variances, f: Frame) -> None:
     for k in range(1, f.classes):
         logs, mean, own = row(h.cepstra.samples, k - 1), fill(0.0), fill(0.0)
         for t in range(h.tiles):
-            logs[t] = log2(row(v.now, k)[t] + v.tuning.harmonic_floor * whole[t])
+            logs[t] = log2(row(v.now, k)[t] + tuning.HARMONIC_FLOOR * whole[t])
             mean += logs[t]
             own += row(v.now, k)[t]
-        h.band[k], centre = total(own) / total(energy), total(mean) / (h.tiles * WIDTH)
+        h.share[k], centre = total(own) / total(energy), total(mean) / (h.tiles * WIDTH)
         for t in range(h.tiles):
             logs[t] -= centre
             logs[h.tiles + t] = fill(0.0)
@@ -56,14 +72,21 @@ def take_logs(h: Harmonics, v: Variances, f: Frame) -> None:
 
 @kernel
 def pick_pitch(h: Harmonics, f: Frame) -> None:
-    """Keep the strong periods of each cepstrum."""
+    """Measure each cepstrum's pitch, and keep only its strong periods."""
     periods = row(h.periods)
     for k in range(1, f.classes):
         cepstrum, strongest = complex_row(h.cepstra.spectra, k - 1), fill(1e-9)
+        comb, energy, count = fill(0.0), fill(1e-9), fill(0.0)
         for t in range(h.tiles):
-            strongest = maximum(strongest, power(split(cepstrum[t])) * periods[t])
+            point = split(cepstrum[t]) * periods[t]
+            strongest, comb = maximum(strongest, power(point)), maximum(comb, real(point))
+            energy += power(point)
+            count += periods[t]
         peak = largest(strongest)
-        h.voiced[k] = np.sqrt(peak) / (h.tiles * WIDTH)
+        depth = largest(comb) / (h.tiles * WIDTH)
+        h.pitched[k] = (
+            largest(comb) / np.sqrt(total(energy) / (total(count) + 1e-9)) * min(1.0, depth / tuning.COMB_DEPTH)
+        )
         for t in range(h.tiles):
             point = split(cepstrum[t])
             cepstrum[t] = interleave(point * (power(point) * periods[t] / peak))
@@ -72,6 +95,7 @@ def pick_pitch(h: Harmonics, f: Frame) -> None:
 
 @kernel
 def deepen(h: Harmonics, v: Variances, f: Frame) -> None:
+    """Multiply the variances by the comb that was kept."""
     for k in range(1, f.classes):
         for t in range(h.tiles):
-            row(v.now, k)[t] *= exp2(minimum(row(h.cepstra.samples, k - 1)[t] * v.tuning.harmonic_gain, 4.0))
+            row(v.now, k)[t] *= exp2(minimum(row(h.cepstra.samples, k - 1)[t] * tuning.HARMONIC_GAIN, MOST_DEEPENING))

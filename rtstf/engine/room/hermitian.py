@@ -145,11 +145,20 @@ def invert(lower: ComplexRow, size: int, inverse: Row) -> None:
         inverse[diagonal(i)] = own
 
 
+def diagonals(size: int) -> list[int]:
+    return [i * i + 2 * i for i in range(size)]
+
+
 def rescale(packed: NDArray[np.float32], kept: NDArray[np.intp], factors: NDArray[np.float64]) -> NDArray[np.float32]:
-    """Keep some rows and columns, in rising order, of `(..., M², WIDTH)` matrices, scale them, and keep the trace."""
+    """Keep some rows and columns, in rising order, of `(..., M², WIDTH)` matrices, scale them, and keep the trace.
+
+    A row whose factor is 0 is new: it gets the mean diagonal, and nothing beside it.
+    """
     size = len(kept)
     i, j, part = np.array([(i, n // 2, n % 2) for i in range(size) for n in range(2 * i + 1)]).T
-    picked = packed[..., kept[i] ** 2 + 2 * kept[j] + part, :]
+    picked = packed[..., np.where(factors[i] * factors[j] > 0, kept[i] ** 2 + 2 * kept[j] + part, 0), :]
     scaled = picked * (factors[i] * factors[j]).astype(np.float32)[:, None]
     before, after = (matrices[..., i == j, :].sum(-2, keepdims=True) for matrices in (picked, scaled))
+    scaled[..., (i == j) & (factors[i] == 0), :] = after / max(1, np.count_nonzero(factors))
+    after = scaled[..., i == j, :].sum(-2, keepdims=True)
     return np.asarray(scaled * (before / (after + 1e-20)), np.float32)

@@ -5,121 +5,128 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rtstf.engine.cast import Cast, Role
-from rtstf.engine.compiled.lanes import WIDTH
+from rtstf.engine import tuning
+from rtstf.engine.cast import NO_COLUMN, Cast, Role
 from rtstf.engine.frame import measure
 from rtstf.engine.model import Model, Voicing
 from rtstf.engine.room.assign import Assignment, assign, update
 from rtstf.engine.room.echoes import Echoes, remove_echoes, restore_echoes
 from rtstf.engine.room.filters import Beams, beamform, wiener
 from rtstf.engine.room.harmonics import Harmonics, deepen, pick_pitch, take_logs
-from rtstf.engine.room.hermitian import rescale
 from rtstf.engine.room.points import Points
 from rtstf.engine.room.shapes import Shapes, refresh
 from rtstf.engine.room.variances import Variances, refine_variances, start_variances
 from rtstf.engine.transform import Framing, backward, forward
-from rtstf.engine.tuning import Tuning
 from rtstf.engine.wiring import Wiring
 from rtstf.settings.schema import Settings
 
-RECALLED_S = 2.0  # the most evidence that a profile counts for, so that a stale one is soon outgrown
-
 
 class RoomModel(Model):
-    def __init__(self, framing: Framing, wiring: Wiring, settings: Settings, tuning: Tuning) -> None:
+    def __init__(self, framing: Framing, wiring: Wiring, settings: Settings) -> None:
         super().__init__(framing, wiring, settings)
         engine, frame, hop_s = settings.engine, self.frame, framing.hop_s
-        self.tuning = tuning
-        self.points = Points(frame.tiles, frame.size)
-        self.beams = Beams(tuning, frame, hop_s) if settings.filter == "linear" else None
-        self.echoes = Echoes(tuning, frame, hop_s, 0 if self.beams else engine.echo_ms / 1000, framing.tiles(tuning.echo_hz))
-        self.shapes = Shapes(tuning, frame, hop_s, engine.memory_s)
-        self.assignment = Assignment(tuning, frame)
-        self.variances = Variances(tuning, frame, hop_s)
-        self.harmonics = Harmonics(framing, frame)
-        self._refresh_every = max(1, round(tuning.refresh_s / hop_s))
-        self._on_trial = False
-        self._steps: dict[int, int] = {}
+        self._linear, self._rounds = settings.filter == "linear", engine.rounds
+        self._frames, self._learn_every = 0, max(1, round(engine.learn_ms / 1000 / hop_s))
+        self._steps: dict[int, int] = {}  # of each source, by its key
+        self.points = Points(frame)
+        self.echoes = Echoes(frame, framing, 0 if self._linear else engine.echo_ms / 1000)
+        self.shapes = Shapes(frame, hop_s * self._learn_every, engine.memory_s)
+        self.assignment = Assignment(frame)
+        self.variances = Variances(frame)
+        self.harmonics = Harmonics(frame, framing)
+        self.beams = Beams(frame, hop_s)
         self._recast()
 
     def _demix(self) -> None:
+        """Assign the points, demix, and update the running estimate with forgetting."""
         frame, points, shapes, assignment = self.frame, self.points, self.shapes, self.assignment
-        remove_echoes(self.echoes, frame, points)
+        remove_echoes(self.echoes, frame, points, shapes.learning)
         assign(assignment, shapes, frame, points)
         self._estimate_variances()
         wiener(self.variances, shapes, assignment, frame, points)
         restore_echoes(self.echoes, frame)
         measure(frame)
-        if self.beams:
+        if self._linear:
             beamform(self.beams, self.variances, shapes, frame)
-        update(shapes, assignment, frame, points)
-        refresh(shapes, frame, self._refresh_every)
+        self._frames += 1
+        if self._frames % self._learn_every == 0:
+            update(shapes, assignment, frame, points)
+            refresh(shapes, frame, min(1 + int(shapes.settled_s.item(0) / tuning.REFRESH_S), tuning.MOST_REFRESH))
 
     def _estimate_variances(self) -> None:
-        variances, frame, engine = self.variances, self.frame, self.settings.engine
+        variances, harmonics, frame = self.variances, self.harmonics, self.frame
         start_variances(variances, self.assignment, frame, self.points)
-        for _ in range(engine.rounds - 1):
-            refine_variances(variances, self.shapes, frame, self.points, False)
-        if self.roles and (engine.harmonics or self._on_trial):
-            take_logs(self.harmonics, variances, frame)
-            forward(self.harmonics.cepstra)
-            pick_pitch(self.harmonics, frame)
-            if engine.harmonics:
-                backward(self.harmonics.cepstra)
-                deepen(self.harmonics, variances, frame)
-        if engine.rounds:
-            refine_variances(variances, self.shapes, frame, self.points, True)
-
-    def _by_class(self) -> list[NDArray[np.float32]]:
-        echoes = self.echoes
-        return [self.shapes.sums, self.assignment.prior, self.variances.now, echoes.filters, echoes.doubt, echoes.history, self.harmonics.voiced] + ([self.beams.usual] if self.beams else [])
-
-    def _admit(self, k: int, role: Role, before: Role | None) -> None:
-        if before is None:
-            self.assignment.prior[k] = 0.3
-        if before is None or before.reference != role.reference:
-            self.echoes.filters[k] = 0
-            self.echoes.doubt[k] = self.echoes.first_doubt[:, None]
-        if role.column >= 0 and (before is None or before.column < 0):
-            self.shapes.settled_s = 0.0
-
-    def _move(self, cast: Cast) -> None:
-        self.shapes.delay[1 : len(cast.roles) + 1] = cast.delay
-        self.shapes.gain[1 : len(cast.roles) + 1] = cast.gain
-        steps = {role.key: steps for role, steps in zip(cast.roles, cast.steps, strict=True)}
-        for k, (key, count) in enumerate(steps.items(), 1):
-            if moves := abs(count - self._steps.get(key, count)):  # what was learned holds less at the new place
-                self.shapes.sums[k] *= self.tuning.moved_keep**moves
-                self.echoes.doubt[k] += self.tuning.moved_doubt * self.echoes.first_doubt[:, None]
-        self._steps = steps
-
-    def _recast(self) -> None:
-        self._on_trial = any(role.column < 0 for role in self.roles)
-        refresh(self.shapes, self.frame, 1)
+        for _ in range(self._rounds - 1):
+            refine_variances(variances, self.shapes, frame, self.points, tuning.ROUND_SIDE)
+        if self._needs_pitch:
+            take_logs(harmonics, variances, frame)
+            forward(harmonics.cepstra)
+            pick_pitch(harmonics, frame)
+        if self._rounds:  # with no round after it, the comb would deepen without end
+            if self._needs_pitch:
+                backward(harmonics.cepstra)
+                deepen(harmonics, variances, frame)
+            refine_variances(variances, self.shapes, frame, self.points, tuning.LAST_SIDE)
 
     def voicing(self, k: int) -> Voicing:
-        return Voicing(self.harmonics.voiced.item(k), self.harmonics.band.item(k))
+        return Voicing(self.harmonics.pitched.item(k), self.harmonics.share.item(k))
 
     def statistics(self, k: int) -> NDArray[np.float32]:
-        return self.shapes.sums[k].swapaxes(1, 2).reshape(-1, self.frame.size**2)
+        return self.shapes.by_bin(k)
 
     def recall(self, k: int, statistics: NDArray[np.float32], bin_hz: float) -> None:
-        size, sums = self.frame.size, self.shapes.sums[k]
         nearest = np.minimum(np.rint(self.frame.khz * 1000 / bin_hz).astype(int), len(statistics))
-        known = np.pad(statistics, ((0, 1), (0, 0)))[nearest]
-        seconds = known[:, [m * m + 2 * m for m in range(size)]].sum(1, keepdims=True) / size
-        sums[:] = (known * (RECALLED_S / np.maximum(seconds, RECALLED_S))).reshape(len(sums), WIDTH, -1).swapaxes(1, 2)
-        self.shapes.settled_s = RECALLED_S / self.tuning.young_rate
+        self.shapes.recall(k, np.pad(statistics, ((0, 1), (0, 0)))[nearest])
+        self._recast()
+
+    def inherit(self, old: Self) -> None:
+        slots, factors = self.wiring.carried_from(old.wiring)
+        self.shapes.inherit(old.shapes, slots, factors)
+        for mine, theirs in zip(self.passing(), old.passing(), strict=True):
+            mine[:] = theirs
+        for k, (role, before) in enumerate(zip(self.roles, old.roles, strict=True), 1):
+            if role.reference == before.reference:
+                self.echoes.inherit(old.echoes, k, slots, factors / factors[self.frame.reference[k]])
         self._recast()
 
     def passing(self) -> list[NDArray[Any]]:
-        return [self.variances.now, self.assignment.prior, self.echoes.history, self.echoes.lagged, self.points.recent]
+        echoes = self.echoes
+        return [self.variances.now, self.assignment.prior, self.points.recent, echoes.history, echoes.lagged]
 
-    def inherit(self, old: Self) -> None:
-        """Keep what was learned on another wiring. A microphone that is new makes the shapes start again."""
-        slots, factors = self.wiring.carried_from(old.wiring)
-        if factors.all():
-            self.shapes.mixture[:] = rescale(old.shapes.mixture, slots, factors)
-            self.shapes.sums[:] = rescale(old.shapes.sums, slots, factors)
-            self.shapes.heard_s, self.shapes.settled_s = min(old.shapes.heard_s, 1.0), old.shapes.settled_s
-        self._recast()
+    def glimpse(self) -> NDArray[np.float32]:
+        return self.variances.now[: self.frame.classes].copy()
+
+    def foresee(self, glimpse: NDArray[np.float32]) -> None:
+        now = self.variances.now[: len(glimpse)]
+        now += np.float32(tuning.FORESIGHT) * (glimpse - now)
+
+    def settle(self) -> None:
+        self.shapes.settled_s[:] = self.shapes.memory_s / tuning.YOUNG_RATE
+
+    def _by_class(self) -> list[NDArray[np.float32]]:
+        shapes, echoes = self.shapes, self.echoes
+        learned = [shapes.sums, shapes.settled_s, echoes.filters, echoes.doubt]
+        return [*learned, echoes.history, self.assignment.prior, self.variances.now, self.beams.usual]
+
+    def _admit(self, k: int, role: Role, before: Role | None) -> None:
+        self.assignment.presence[k] = role.presence
+        if before is None:
+            self.assignment.prior[k] = tuning.FIRST_PRIOR
+        if before is None or before.reference != role.reference:
+            self.echoes.forget(k)
+        if role.column != NO_COLUMN and (before is None or before.column == NO_COLUMN):
+            self.shapes.settled_s[:] = 0.0
+
+    def _move(self, cast: Cast) -> None:
+        shapes, before, self._steps = self.shapes, self._steps, {}
+        shapes.delay[1 : len(cast.roles) + 1], shapes.gain[1 : len(cast.roles) + 1] = cast.delay, cast.gain
+        for k, (role, progress) in enumerate(zip(cast.roles, cast.progress, strict=True), 1):
+            shapes.learning[k], self._steps[role.key] = progress.learning, progress.steps
+            if steps := abs(progress.steps - before.get(role.key, progress.steps)):
+                shapes.loosen(k, steps)
+                self.echoes.loosen(k, steps)
+
+    def _recast(self) -> None:
+        on_trial = any(role.column == NO_COLUMN for role in self.roles)
+        self._needs_pitch = on_trial or bool(self.roles and self._rounds)
+        refresh(self.shapes, self.frame, 1)

@@ -1,7 +1,8 @@
 """The time-frequency points of a frame, less the echoes that were predicted."""
 
-from rtstf.engine.compiled.records import Floats1, Floats3, Record, zeros
 from rtstf.engine.compiled.lanes import WIDTH
+from rtstf.engine.compiled.records import Floats1, Floats3, Record, zeros
+from rtstf.engine.frame import Frame
 
 
 class Points(Record):
@@ -11,6 +12,6 @@ class Points(Record):
     energy: Floats1  # (bins,)
     recent: Floats1  # (bins,): the energy of the frames before
 
-    def __init__(self, tiles: int, size: int) -> None:
-        self.z = zeros(tiles, size, 2 * WIDTH)
-        self.energy, self.recent = zeros(2, tiles * WIDTH)
+    def __init__(self, frame: Frame) -> None:
+        self.z = zeros(frame.tiles, frame.size, 2 * WIDTH)
+        self.energy, self.recent = zeros(2, frame.tiles * WIDTH)

@@ -1,32 +1,25 @@
 """How loud each class is at each point: the v of the model r ~ N(0, Σ), with Σ = Σ_k v_k B_k."""
 
-import numpy as np
-
+from rtstf.engine import tuning
 from rtstf.engine.compiled.kernels import inline, kernel
-from rtstf.engine.compiled.lanes import *
-from rtstf.engine.compiled.records import *
+from rtstf.engine.compiled.lanes import WIDTH, Row, complex_row, conj, exp2, fill, log2, maximum, real, row
+from rtstf.engine.compiled.records import Floats2, Record, zeros
 from rtstf.engine.frame import Frame
 from rtstf.engine.room.assign import Assignment
-from rtstf.engine.room.hermitian import *
+from rtstf.engine.room.hermitian import diagonal, dot, factor, invert, outer, solve
 from rtstf.engine.room.points import Points
 from rtstf.engine.room.shapes import Shapes
 from rtstf.engine.transform import TINY
-from rtstf.engine.tuning import Tuning
 
 
 class Variances(Record):
-    tuning: Tuning
-    start_past: float
-    round_past: float
     now: Floats2  # (classes, bins)
     last: Floats2  # (classes, bins): of the frame before
     rough: Floats2  # (classes, WIDTH + bins + WIDTH): before smoothing across bins
     scratch: Floats2
 
-    def __init__(self, tuning: Tuning, frame: Frame, hop_s: float) -> None:
+    def __init__(self, frame: Frame) -> None:
         capacity, bins = len(frame.column), frame.tiles * WIDTH
-        self.tuning = tuning
-        self.start_past, self.round_past = np.exp(-hop_s / tuning.start_past_s), np.exp(-hop_s / tuning.round_past_s)
         self.now, self.last = zeros(2, capacity, bins)
         self.rough = zeros(capacity, bins + 2 * WIDTH)
         self.scratch = zeros(5, (2 * frame.size**2 + capacity) * WIDTH)
@@ -48,7 +41,7 @@ def covariance(variances: Floats2, s: Shapes, f: Frame, t: int, shares: Row, sig
         whole += row(variances, k)[t]
     whole = 1.0 / whole
     for k in range(f.classes):
-        shares[k] = row(variances, k)[t] * whole + s.tuning.least_share
+        shares[k] = row(variances, k)[t] * whole + tuning.LEAST_SHARE
     for n in range(entries):
         sigma[n] = shares[0] * row(s.shapes, 0, t)[n]
     for k in range(1, f.classes):
@@ -61,18 +54,18 @@ def covariance(variances: Floats2, s: Shapes, f: Frame, t: int, shares: Row, sig
 def start_variances(v: Variances, a: Assignment, f: Frame, p: Points) -> None:
     """Blend γ · rᴴ B⁻¹ r / M with the last frame's."""
     for k in range(f.classes):
-        scale = (1 - v.start_past) / f.size * (1.0 if k else v.tuning.start_background)
+        scale = (1 - tuning.START_PAST) / f.size * (1.0 if k else tuning.START_BACKGROUND)
         for t in range(f.tiles):
             row(v.last, k)[t] = row(v.now, k)[t]
             own = row(a.posterior, k)[t] * row(a.forms, k)[t] * row(p.energy)[t]
-            row(v.rough, k, WIDTH)[t] = scale * own + v.start_past * row(v.last, k)[t]
-    _smooth(v, f, v.tuning.start_side)
+            row(v.rough, k, WIDTH)[t] = scale * own + tuning.START_PAST * row(v.last, k)[t]
+    _smooth(v, f, tuning.START_SIDE)
 
 
 @kernel
-def refine_variances(v: Variances, s: Shapes, f: Frame, p: Points, last: bool) -> None:
+def refine_variances(v: Variances, s: Shapes, f: Frame, p: Points, side: float) -> None:
     """A step towards the most likely variances: v_k ← v_k · yᴴ B_k y / tr(Σ⁻¹ B_k), with y = Σ⁻¹ r."""
-    size, tuning = f.size, v.tuning
+    size = f.size
     sigma, shares, yy = row(v.scratch, 0), row(v.scratch, 1), row(v.scratch, 2)
     lower, y = complex_row(v.scratch, 3), complex_row(v.scratch, 4)
     for t in range(f.tiles):
@@ -88,7 +81,7 @@ def refine_variances(v: Variances, s: Shapes, f: Frame, p: Points, last: bool) -
         for k in range(f.classes):
             shape = row(s.shapes, k, t)
             step = maximum(2.0 * dot(shape, yy, size), 1e-9) / maximum(dot(shape, sigma, size), 1e-3)
-            step *= exp2(tuning.overshoot * log2(step / maximum(surprise, 1e-9)))
+            step *= exp2(tuning.OVERSHOOT * log2(step / maximum(surprise, 1e-9)))
             own = shares[k] * step * row(p.energy)[t]
-            row(v.rough, k, WIDTH)[t] = own + v.round_past * (row(v.last, k)[t] - own)
-    _smooth(v, f, tuning.last_side if last else tuning.round_side)
+            row(v.rough, k, WIDTH)[t] = own + tuning.ROUND_PAST * (row(v.last, k)[t] - own)
+    _smooth(v, f, side)

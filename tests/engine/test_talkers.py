@@ -1,0 +1,98 @@
+"""Counting, following and placing talkers, and saying when they speak."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import rtstf
+from tests.conftest import CORPUS, room_scene
+from tools.quality.counting import by_a_wall, fan, hiss
+from tools.scenes.families import amid, moving
+
+from .streams import level_db, run
+
+
+def times(events, name):
+    return [(event.source, event.time) for event in events if event.event == name]
+
+
+@pytest.mark.parametrize("talkers", [1, 4, 5])
+def test_talkers_are_counted(talkers):
+    scene = room_scene(talkers, azimuths=(10, 80, 150, 220, 290)[:talkers])
+    assert len(run(scene.mix, max_sources=8)[0].found) == talkers
+
+
+@pytest.mark.parametrize("noise", [fan, hiss])
+def test_steady_noise_is_nobody(noise):
+    scene = amid(CORPUS, np.random.default_rng(0), 1, noise, -10)
+    assert run(scene.noise)[0].found == ()
+    assert run(scene.mix)[0].found == (1,)
+
+
+def test_an_echo_is_nobody():
+    assert run(by_a_wall(CORPUS, np.random.default_rng(0)).mix)[0].found == (1,)
+
+
+def test_spare_outputs_stay_silent(two_talkers):
+    _, voices = run(two_talkers.mix, sources=4)
+    assert voices.any(0).tolist() == [True, True, False, False]
+
+
+def test_with_too_few_outputs_the_loudest_stay_clean(three_talkers):
+    louder = replace(
+        three_talkers, images=three_talkers.images[1:], noise=three_talkers.noise + 0.3 * three_talkers.images[0]
+    )
+    assert louder.gain(run(louder.mix, sources=2)[1], 5) > 10
+
+
+def test_turns_are_found_promptly_and_a_talker_returns_on_the_same_output():
+    scene = room_scene((((1, 4), (40, 44)), ((6, 36),)), seconds=45, azimuths=(40, 160))
+    separator, voices = run(scene.mix)
+    events = separator.events()
+    assert times(events, "source_found") == [(1, pytest.approx(1.4, abs=0.4)), (2, pytest.approx(6.4, abs=0.4))]
+    assert [scene.outcomes(voices, start, start + 3)[0].column for start in (1, 40)] == [0, 0]
+    assert level_db(voices[8 * 16_000 : 35 * 16_000, 0]) < level_db(voices[8 * 16_000 : 35 * 16_000, 1]) - 25
+    edges = [time for name in ("speech_started", "speech_ended") for source, time in times(events, name) if source == 1]
+    assert all(min(abs(np.array(edges) - edge)) < 0.4 for edge in (1.1, 4, 40, 44))
+    assert not [time for time in edges if 5 < time < 39]
+
+
+def test_the_longest_silent_gives_way_to_a_newcomer():
+    scene = room_scene((((0, 3),), ((3, 6),), ((9, 13),)), seconds=13, azimuths=(40, 160, 270))
+    separator, voices = run(scene.mix, max_sources=2)
+    assert times(separator.events(), "source_lost") == [(1, pytest.approx(9.7, abs=0.7))]
+    assert level_db(voices[-32_000:, 0]) > level_db(voices[-32_000:, 1]) + 20
+
+
+@pytest.mark.parametrize("causal", [True, False])
+def test_a_single_short_word_is_kept(causal):
+    word = room_scene((((0.5, 1.1),),), seconds=2, azimuths=(40,))
+    result = rtstf.separate(word.mix, 16_000, causal=causal)
+    assert result.audio.shape[1] == 1
+    assert level_db(result.audio) == pytest.approx(level_db(word.mix[:, result.talkers[0].channel - 1]), abs=1.5)
+    assert result.segments[0]
+
+
+def test_a_turned_array_finds_its_talkers_again(two_talkers):
+    """Shifting a square array's channels by one turns it by 90°."""
+    mix = np.concatenate([two_talkers.mix, np.roll(two_talkers.mix, 1, axis=1)])
+    separator, voices = run(mix, sources=2, positions=two_talkers.positions)
+    assert two_talkers.gain(voices[160_000:], 5) > 10
+    assert sorted(talker.azimuth for talker in separator.talkers) == pytest.approx([130, 250], abs=6)
+
+
+def test_a_walker_keeps_an_output_and_reports_directions():
+    scene = moving(CORPUS, np.random.default_rng(0))
+    separator, voices = run(scene.mix, positions=scene.positions)
+    walker = scene.outcomes(voices)[1].column + 1
+    moves = [event for event in separator.events() if event.event == "source_moved" and event.source == walker]
+    errors = [(event.azimuth - scene.azimuth(1, event.time) + 180) % 360 - 180 for event in moves]
+    assert separator.found == (1, 2)
+    assert len(moves) > 8
+    assert np.median(np.abs(errors)) < 10
+
+
+def test_a_line_puts_talkers_in_front():
+    scene = room_scene(1, microphones=2, seconds=4, azimuths=(300,))
+    assert run(scene.mix, positions=scene.positions)[0].talkers[0].azimuth == pytest.approx(60, abs=10)
