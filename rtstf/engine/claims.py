@@ -48,8 +48,8 @@ class Claims:
     def _qualifies(self, source: Source) -> bool:
         roster, places = self._roster, self._roster.places
         anything = self._told and self._columns == 1 and not roster.claimed  # steady sound too, if one was asked for
-        proof: float = (places.mass if anything else places.proof).item(source.place)
-        if source.voice < tuning.LEAST_VOICE or proof < tuning.LEAST_PROOF:
+        proof = (places.mass if anything else places.proof).item(source.place)
+        if source.voice < tuning.LEAST_VOICE or (proof < tuning.LEAST_PROOF and source.voice < tuning.SURE_VOICE):
             return False
         if source.voice < tuning.LEAST_VOICE_ALONE and abs(places.gain[source.place]).max() > tuning.ALONE:
             return False
@@ -57,7 +57,7 @@ class Claims:
         apart = min([distance(places, other.place, source.place) for other in talkers], default=1.0)
         proof *= min(source.voice / tuning.LEAST_VOICE, tuning.MOST_VOICE) ** tuning.VOICE_POWER
         proof *= min(1.0, (apart - tuning.NEAR) / tuning.CLEAR)
-        return proof >= (tuning.CLAIM_PROOF_TOLD if self._told else tuning.CLAIM_PROOF)
+        return bool(proof >= (tuning.CLAIM_PROOF_TOLD if self._told else tuning.CLAIM_PROOF))
 
     def _claim(self, source: Source, now: float) -> bool:
         """Take a vacant column, or a new one, or that of whoever gives way and has been silent longest."""

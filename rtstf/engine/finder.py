@@ -33,7 +33,9 @@ class Finder:
         while self._next <= position:
             ago, now = position - self._next, self._next / self._rate
             self._next += self._step
-            if stream.silence <= ago + len(self._window) // 2:
+            if (silent := stream.silence - ago) > len(self._window) // 2:
+                self._ballot.pass_silence(silent / self._rate)
+            else:
                 cut(stream, self._all, self._window, ago, self._short)
                 forward(self._short)
                 news |= self._looks % self._check_every == 0 and self._check_health()

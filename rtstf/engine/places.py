@@ -16,6 +16,7 @@ VOTE = PLACES  # the row that holds the vote being counted
 ANCHORS = PLACES + 1  # and from here on, where each place was when it last took a step
 FREE, HELD, KEPT = 0, 1, 2  # a candidate; a source's place; a seat from a profile, where nobody has been heard yet
 CONFIRMATIONS = 6  # agreeing votes, before a microphone that was wired in later counts in distances
+LEAST_KNOWN = 0.25  # places whose energy is mostly at the other microphones are far apart
 LEAST_MASS = 1e-6  # of a place that is in use
 GOLDEN = 0.618  # unevenly spaced frequencies, so that no delay aliases onto another
 
@@ -90,7 +91,7 @@ def _distance(p: Places, a: int, b: int) -> float:
         if not p.unsure[a, m] + p.unsure[b, m]:
             product += complex_row(p.probes, a)[m] * conj(complex_row(p.probes, b)[m])
             of_a, of_b = of_a + p.gain[a, m] * p.gain[a, m], of_b + p.gain[b, m] * p.gain[b, m]
-    return (1 - total(power(product)) / WIDTH / (of_a * of_b)) * 4 / min(size, 6)
+    return (1 - total(power(product)) / WIDTH / max(of_a * of_b, LEAST_KNOWN)) * 4 / min(size, 6)
 
 
 @inline
@@ -182,6 +183,19 @@ def count(p: Places, b: Ballot, now: float) -> int:
     return n if p.held[n] != HELD and p.mass[n] > tuning.TRIAL_MASS else -1
 
 
+@inline
+def _own_microphone(p: Places, n: int) -> int:
+    """The slot that is much stronger than every other, or −1."""
+    size = p.gain.shape[1]
+    for own in range(size):
+        weaker = 0
+        for m in range(size):
+            weaker += abs(p.gain[n, own]) > tuning.OWN_MICROPHONE * abs(p.gain[n, m])
+        if weaker == size - 1:
+            return own
+    return -1
+
+
 @kernel
 def settle(p: Places, n: int) -> None:
     _settle(p, n)
@@ -189,4 +203,8 @@ def settle(p: Places, n: int) -> None:
 
 @kernel
 def distance(p: Places, a: int, b: int) -> float:
+    """As `_distance`, but two places at one talker's own microphone are near: its bleed has no reliable delays."""
+    own = _own_microphone(p, a)
+    if own >= 0 and own == _own_microphone(p, b) and p.gain.shape[1] > 2:
+        return min(_distance(p, a, b), tuning.JOIN_HELD)
     return _distance(p, a, b)

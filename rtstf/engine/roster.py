@@ -78,9 +78,10 @@ class Roster:
         """Consider a place that has gathered votes. Return whether the cast changed."""
         places = self.places
         if places.held[place] == KEPT:  # its seat wakes
+            places.held[place] = HELD
             return True
-        held = [(distance(places, s.place, place), s) for s in self.sources if places.held[s.place] == HELD]
-        for apart, source in sorted(held, key=lambda pair: pair[0]):
+        others = [(distance(places, source.place, place), source) for source in self.sources]
+        for apart, source in sorted(others, key=lambda pair: pair[0]):
             reach = tuning.FAR if source.pace > tuning.WALKING_STEPS else tuning.NEAR
             if apart < reach and places.heard[source.place] < min(places.born[place], now - tuning.PAUSE_S):
                 return self._move(source, place, apart)
@@ -99,8 +100,8 @@ class Roster:
             if source.column == NO_COLUMN and places.mass.item(place) < tuning.DROP_MASS:
                 self._drop(source)
                 continue
-            if places.held.item(place) == KEPT and places.proof[place] > tuning.CLAIM_PROOF:
-                source.proven, places.held[place] = True, HELD
+            if source.column != NO_COLUMN and not source.proven and places.proof[place] > tuning.CLAIM_PROOF:
+                source.proven = True
             steps = places.steps.item(place) - source.counted_steps
             source.steps, source.counted_steps = source.steps + steps, source.counted_steps + steps
             source.pace = source.pace * (fading if places.heard.item(place) > now - tuning.PAUSE_S else 1.0) + steps
@@ -132,7 +133,7 @@ class Roster:
     def _move(self, source: Source, place: int, apart: float) -> bool:
         """The source went to another place while it paused."""
         places = self.places
-        if source.column != NO_COLUMN and places.proof[place] < tuning.MOVE_PROOF:
+        if source.proven and places.proof[place] < tuning.MOVE_PROOF:
             return False
         places.release(source.place)
         places.held[place], source.place, source.counted_steps = HELD, place, places.steps.item(place)

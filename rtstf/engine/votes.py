@@ -34,6 +34,8 @@ LOWEST_KHZ = 0.1  # and rumble has much below this
 LAGS = 1024  # points of a cross-correlation: 1/32 ms apart
 MOST_LAG = 192  # of those points, either way: 6 ms, or microphones 2 m apart
 FIRST_FLOOR_S = 0.06  # sooner, a minimum is only chance
+LONG_SILENCE_S = 0.6  # longer than a noise gate's pauses in speech, and shorter than a lost device
+SILENT_FLOOR = 0.005  # of the usual energy
 LEAST_WEIGHT = 2.0  # bins' worth of onsets; with less, a frame has no vote
 
 
@@ -78,6 +80,13 @@ class Ballot(Record):
         self.correlations = Fourier(slots - 1, LAGS)
         self.steered, self.sums = zeros(slots, 2 * WIDTH), zeros(slots, 3, WIDTH)
         self.delay, self.gain = zeros(2, slots)
+
+    def pass_silence(self, seconds: float) -> None:
+        """A short digital silence shows that the sound is not steady. After a long one, nothing is known."""
+        if seconds < LONG_SILENCE_S:
+            self.floor[:] = np.maximum(self.usual * SILENT_FLOOR, TINY)
+        else:
+            self.heard_s = 0.0
 
 
 @inline

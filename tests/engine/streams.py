@@ -3,6 +3,8 @@
 import numpy as np
 
 import rtstf
+from tests.conftest import CORPUS
+from tools.scenes.families import throughout
 
 
 def run(mix, rate=16_000, **options):
@@ -14,6 +16,11 @@ def run(mix, rate=16_000, **options):
 
 def level_db(audio):
     return 10 * np.log10(np.mean(np.square(audio, dtype=float)) + 1e-30)
+
+
+def dry(count):
+    """`(frames, count)` voices at 16 kHz."""
+    return 0.1 * throughout(CORPUS, np.random.default_rng(0), count).T
 
 
 def bursts(rng, frames, count, rate=16_000):

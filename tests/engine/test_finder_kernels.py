@@ -14,7 +14,7 @@ from rtstf.engine.votes import LAGS, Ballot, vote, weigh
 from rtstf.engine.wiring import first_wiring
 
 from .plain import assert_near, by_bin, complex_of
-from .streams import bursts, pans
+from .streams import dry, pans
 
 KHZ = np.arange(257) / 32
 DELAY, GAIN = np.array([0.0, 0.113, -2.41]), np.array([0.7, 0.5, -0.51])
@@ -31,9 +31,10 @@ def short_frame(spectra):
 
 
 def voted(delay, gain, seed=0):
-    """The ballot of one source after a quiet frame, and that source's spectra."""
+    """The ballot of one source after quiet frames, and that source's spectra."""
     rng, ballot = np.random.default_rng(seed), Ballot(first_wiring(3), 16_000, 512, 0.016)
-    weigh(ballot, short_frame(0.01 * noise(rng, 3, 257)))
+    for _ in range(5):
+        weigh(ballot, short_frame(0.01 * noise(rng, 3, 257)))
     past = ballot.past.copy()
     spectra = noise(rng, 257) * gain[:, None] * np.exp(-2j * np.pi * KHZ * delay[:, None]) + 0.02 * noise(rng, 3, 257)
     assert weigh(ballot, short_frame(spectra))
@@ -89,7 +90,7 @@ def test_health_is_the_covariance_of_log_spectrograms():
 def test_the_published_two_steps():
     separator = rtstf.Separator(16_000, 2, 3, "instantaneous")
     rng = np.random.default_rng(0)
-    separator.process(bursts(rng, 64_000, 3) @ pans(10, 45, 80).T)
+    separator.process(dry(3) @ pans(10, 45, 80).T)
     separator.process(rng.normal(0, 0.1, (512, 2)))
     state, frame = separator._model.state, separator._model.frame
     assert frame.classes == 4

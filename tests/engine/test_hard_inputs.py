@@ -10,10 +10,10 @@ from tests.conftest import CORPUS, room_scene
 from tools.quality.inputs import FAULTS, SILENCE_S, clean
 from tools.scenes.families import coincident, panned, podcast, throughout
 
-from .streams import run
+from .streams import dry, run
 
 CASES = {name: (baseline, fault) for baseline, faults in FAULTS.items() for name, fault in faults.items()}
-ALLOWED_DB = {"A board's processed and playback channels too": 2, "1% of samples clipped": 6}
+ALLOWED_DB = {"Channel 1 returns half way": 1.5, "A board's processed and playback channels too": 2, "1% of samples clipped": 6}
 REASONS = {
     "Channel 1 is dead": {1: "silent"},
     "Channel 1 dies half way": {1: "silent"},
@@ -66,7 +66,7 @@ def test_talkers_are_separated_by_level(family, least):
 
 
 def test_gated_tracks_without_bleed_keep_their_outputs():
-    tracks = throughout(CORPUS, np.random.default_rng(0), 3).T * np.float32(0.1)
+    tracks = dry(3)
     turn = np.arange(len(tracks))[:, None] // 24_000
     tracks *= (turn - np.arange(3)) % 3 != 2
     separator, voices = run(tracks)

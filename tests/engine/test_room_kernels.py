@@ -96,7 +96,7 @@ def test_assign(model):
     classes, shapes, z, _ = state(model)
     prior = assignment.prior[:classes].astype(float)
     assign(assignment, model.shapes, model.frame, model.points)
-    forms = np.einsum("fi,kfij,fj->kf", z.conj(), np.linalg.inv(shapes), z).real
+    forms = np.maximum(np.einsum("fi,kfij,fj->kf", z.conj(), np.linalg.inv(shapes), z).real, 1 / model.frame.size)
     likelihood = (np.linalg.det(shapes).real * forms**model.frame.size) ** -tuning.SHARPNESS
     for _ in range(tuning.PRIOR_ROUNDS + 1):
         posterior = likelihood * prior.repeat(WIDTH, 1)

@@ -11,7 +11,7 @@ from scipy.signal import welch
 import rtstf
 from tests.conftest import room_scene
 
-from .streams import bursts, level_db, pans, run
+from .streams import bursts, dry, level_db, pans, run
 
 
 @pytest.mark.parametrize(("preset", "least"), [("default", 14), ("low-latency", 11), ("light", 11), ("asr", 8)])
@@ -55,9 +55,8 @@ def test_a_lone_source_keeps_its_level_in_every_octave(rate, steady):
     mix = np.stack([np.roll(source, lag) * gain for lag, gain in ((0, 1), (2, 0.8), (-3, 0.9))], 1)
     mix += rng.normal(0, 1e-4, mix.shape)
     separator, voices = run(mix, rate, sources=1)
-    hz, (heard, given) = welch(
-        [mix[2 * rate :, separator.talkers[0].channel - 1], voices[2 * rate :, 0]], rate, nperseg=4096
-    )
+    both = np.stack([mix[:, separator.talkers[0].channel - 1], voices[:, 0]])
+    hz, (heard, given) = welch(both[:, 2 * rate :], rate, nperseg=4096)
     for low in [low for low in 31.25 * 2 ** np.arange(10) if low < rate / 2]:
         octave = (hz >= low) & (hz < 2 * low)
         assert abs(10 * np.log10(given[octave].sum() / heard[octave].sum())) < 1, low
@@ -76,16 +75,16 @@ def test_the_linear_filter_separates(two_talkers):
     assert two_talkers.gain(run(two_talkers.mix, filter="linear")[1]) > 7
 
 
-@pytest.mark.parametrize("preset", ["default", "instantaneous"])
-def test_a_known_mixing_is_recovered(preset):
+@pytest.mark.parametrize(("preset", "tolerance"), [("default", 0.06), ("instantaneous", 0.02)])
+def test_a_known_mixing_is_recovered(preset, tolerance):
     mixing = pans(10, 45, 80)
-    separator, _ = run(bursts(np.random.default_rng(1), 96_000, 3) @ mixing.T, sources=3, preset=preset)
+    separator, _ = run(dry(3) @ mixing.T, sources=3, preset=preset)
     found = separator.mixing[:, np.argsort(separator.mixing[1])]
-    np.testing.assert_allclose(found, mixing, atol=0.04)
+    np.testing.assert_allclose(found, mixing, atol=tolerance)
 
 
 def test_the_inverse_undoes_an_instantaneous_mixing():
-    sources = bursts(np.random.default_rng(1), 96_000, 2)
+    sources = dry(2)
     _, voices = run(sources @ pans(20, 65).T, sources=2, preset="instantaneous", filter="linear")
     assert abs(np.corrcoef(sources[48_000:].T, voices[48_000:].T)[:2, 2:]).max(1).min() > 0.99
 

@@ -51,7 +51,9 @@ def test_turns_are_found_promptly_and_a_talker_returns_on_the_same_output():
     separator, voices = run(scene.mix)
     events = separator.events()
     assert times(events, "source_found") == [(1, pytest.approx(1.4, abs=0.4)), (2, pytest.approx(6.4, abs=0.4))]
-    assert [scene.outcomes(voices, start, start + 3)[0].column for start in (1, 40)] == [0, 0]
+    for start in (2, 41):
+        first, second = (level_db(voice) for voice in voices[start * 16_000 : (start + 2) * 16_000, :2].T)
+        assert first > second + 20
     assert level_db(voices[8 * 16_000 : 35 * 16_000, 0]) < level_db(voices[8 * 16_000 : 35 * 16_000, 1]) - 25
     edges = [time for name in ("speech_started", "speech_ended") for source, time in times(events, name) if source == 1]
     assert all(min(abs(np.array(edges) - edge)) < 0.4 for edge in (1.1, 4, 40, 44))

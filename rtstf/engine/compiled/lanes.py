@@ -141,7 +141,7 @@ _CLASSES = {"Lanes": Lanes, "Row": Row, "ComplexRow": ComplexRow}
 @register_model(_Kind)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Kind) -> None:
-        super().__init__(manager, kind, _LAYOUTS[kind.name])
+        super().__init__(manager, kind, _LAYOUTS[kind.name])  # type: ignore[no-untyped-call]
 
 
 def _wrap(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value, is_index: bool) -> Any:
