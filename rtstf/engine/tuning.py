@@ -38,7 +38,7 @@ HEARD = 0.2  # the evidence in one vote by which a place counts as heard
 
 # Sources
 TRIAL_MASS = 1.3  # the evidence at which a place is modelled, on trial,
-DROP_MASS = 0.26  # and at which it is dropped again
+DROP_MASS = 0.15  # and at which it is dropped again
 NEAR = 0.2  # closer places are one source
 FAR = 0.48  # and so are these, if the source was walking and has paused
 TWINS = 0.06  # two sources that have drifted this close are merged
@@ -66,7 +66,7 @@ UNVOICED = 0.05  # what loud sound with no pitch counts for, with -n,
 SURE_PROOF = 14.0  # or without it once its place has this proof
 LEAST_VOICE = 0.0018  # seconds of such evidence for a claim,
 LEAST_VOICE_ALONE = 0.036  # and if one microphone alone hears it, which any fault of that microphone resembles
-LEAST_PROOF, SURE_VOICE = 1.5, 0.08  # with less proof than this, only such a voice claims: a dull one has few votes
+LEAST_PROOF, SURE_VOICE = 1.5, 0.05  # with less proof than this, only such a voice claims: a dull one has few votes
 CLAIM_PROOF, CLAIM_PROOF_TOLD = 3.7, 2.2  # the evidence of a place for a claim, without -n and with it,
 MOST_VOICE, VOICE_POWER = 30.0, 0.72  # less as the voice exceeds its least, up to this many times, to this power,
 CLEAR = 0.22  # and more unless it lies this far beyond NEAR from every talker
@@ -83,12 +83,12 @@ PRIOR_SIDE = 0.31  # the weight of each adjacent tile in that neighbourhood
 PRIOR_FLOOR = 0.01
 PRIOR_REACH = 0.5  # a tile, by which the activity above a tile fades
 FIRST_PRIOR = 0.3
-BACKGROUND_PRIOR = 0.78  # a stronger background takes the talkers' reverberation from them
+BACKGROUND_PRIOR = 0.9  # a stronger background takes the talkers' reverberation from them
 
 # The mixing estimate
 LOADING = 2e-4  # on each shape's diagonal
 SIGNATURE_S = 0.013  # the evidence that a signature counts for, times M
-BACKGROUND_S = 16.0  # and the mixture's shape for the background, which swallows a talker if left free
+BACKGROUND_S = 3.0  # and the mixture's shape for the background, which swallows a talker if left free
 DIFFUSE = 0.175  # the share of the mixture's shape in a source's prior,
 DIFFUSE_LOW = 0.58  # less by this share under 1 kHz, where the mixture is mostly other talkers' direct sound
 MIXTURE_S = 8.0  # the memory of the mixture's shape
@@ -108,8 +108,7 @@ RECALLED_S = 2.0  # the most evidence that a profile counts for, so that a stale
 # Variances
 START_PAST = 0.65  # the weight of the last frame at the start,
 ROUND_PAST = 0.2  # and in each round
-START_BACKGROUND = 0.36  # the background starts with this share of what its posterior gives it,
-WIENER_BACKGROUND = 0.78  # and has this share of its variance in the filter
+START_BACKGROUND = 0.36  # the background starts with this share of what its posterior gives it
 START_SIDE, ROUND_SIDE, LAST_SIDE = 0.3, 0.27, 0.335  # the weight of each adjacent bin in the smoothing
 OVERSHOOT = 0.21  # lengthens each round's step, since there are few
 LEAST_SHARE = 1e-4  # of the variance at a point: a class at zero would stay there

@@ -172,8 +172,7 @@ def test_harmonics(model):
 def test_wiener(model):
     frame = model.frame
     classes, shapes, z, energy = state(model)
-    weights = np.r_[tuning.WIENER_BACKGROUND, np.ones(classes - 1)][:, None]
-    shares, sigma = covariance(model.variances.now[:classes] * weights, shapes)
+    shares, sigma = covariance(model.variances.now[:classes], shapes)
     wiener(model.variances, model.shapes, model.assignment, frame, model.points)
     images = np.einsum("kf,kfij,fjl,fl->kif", shares, shapes, np.linalg.inv(sigma), z * np.sqrt(energy)[:, None])
     assert_near(complex_of(frame.voices[1:classes]), images[range(1, classes), frame.reference[1:classes]], 0.005)

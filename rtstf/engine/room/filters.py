@@ -18,10 +18,7 @@ def wiener(v: Variances, s: Shapes, a: Assignment, f: Frame, p: Points) -> None:
     size, sigma, shares = f.size, row(v.scratch, 0), row(v.scratch, 1)
     lower, y = complex_row(v.scratch, 3), complex_row(v.scratch, 4)
     for t in range(f.tiles):
-        background = row(v.now, 0)[t]
-        row(v.now, 0)[t] = background * tuning.WIENER_BACKGROUND
         covariance(v.now, s, f, t, shares, sigma)
-        row(v.now, 0)[t] = background
         factor(sigma, size, lower)
         solve(lower, complex_row(p.z, t), size, y)
         length = sqrt(row(p.energy)[t])
