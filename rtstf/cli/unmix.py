@@ -30,9 +30,10 @@ def unmix(
 ) -> None:
     """Unmix panned music, EEG or any mixture without delays or echoes."""
     from rtstf.settings.channels import parse_channels
+    from rtstf.stf.checks import MAX_SIGNALS
 
     try:
-        picked = None if channels is None else parse_channels(channels)
+        picked = None if channels is None else parse_channels(channels, MAX_SIGNALS)
     except ValueError as error:
         raise UsageError(f"--channels: {error}") from error
 

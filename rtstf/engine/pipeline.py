@@ -81,9 +81,9 @@ class Pipeline(ABC):
         return profile_of(self._cast, self._model, self._channels)
 
     def voices(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        """Yield the voices of a whole recording, `latency` frames late and that much longer."""
-        yield from map(self._run, blocks)
-        yield self._flush()
+        """Yield the voices of a whole recording, aligned with it and exactly as long."""
+        yield from map(self._align, map(self._run, blocks))
+        yield self._align(self._flush())
 
     @abstractmethod
     def _step(self, now: float) -> None:
@@ -98,6 +98,10 @@ class Pipeline(ABC):
             if self._position % hop == 0:
                 self._step(self._position / self._framing.rate)
         return voices
+
+    def _align(self, voices: Block) -> Block:
+        """Cut from the latest output what precedes the input's first frame."""
+        return voices[max(0, self.latency + len(voices) - self._position) :]
 
     def _flush(self) -> Block:
         """Push the last frames out."""

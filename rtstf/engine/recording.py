@@ -27,7 +27,4 @@ class RecordingSeparator:
 
     def run(self, blocks: Iterable[Block]) -> Iterator[Block]:
         """Yield `(frames, columns)`, aligned with the blocks, and exactly as long."""
-        early = self._engine.latency
-        for voices in self._engine.voices(map(as_block, blocks)):
-            yield voices[early:]
-            early = max(0, early - len(voices))
+        return self._engine.voices(map(as_block, blocks))

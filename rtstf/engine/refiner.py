@@ -1,20 +1,19 @@
-"""The engine for recordings: it hears each stretch three times.
+"""The engine for recordings.
 
-A scout, which is the causal engine, runs ahead and finds who is where. Then the model rehearses on the stretch, to
-learn the room from all of it, and goes over it once more for the output. Only one stretch is ever in memory.
+A scout, which is the causal engine, runs ahead and finds who is where. Then two models with different windows each
+rehearse on the stretch and separate it, and their outputs are averaged, since their errors differ. Only one stretch is
+ever in memory.
 """
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from copy import deepcopy
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from rtstf.engine.blocks import Block
-from rtstf.engine.pipeline import REVIEW_S, Pipeline
 from rtstf.engine.profile import Profile
+from rtstf.engine.rehearsal import Rehearsed
 from rtstf.engine.script import LATE_S, ROUGH_S, Line, Scene, first_break
 from rtstf.engine.tracker import Tracker
 from rtstf.settings.schema import Settings
@@ -25,6 +24,9 @@ LOOK_AHEAD_S = 4.0  # so that someone who starts at the end of a stretch is know
 MOST_SAMPLES = 24_000_000  # in a stretch, which is shorter for many channels at a high rate
 LEAST_LATENCY_MS = 64  # delay costs a recording nothing
 LONGER_WINDOW, LONGER_ECHOES = 1.125, 1.6  # than live, since there is more to learn them from
+PARTNER_WINDOW, PANNED_PARTNER_WINDOW = 2.0, 0.625  # times the live window: longer holds more of a room's response
+PARTNER_HOPS = 4  # in its window
+PANNED_MS = 0.01  # sources with no delay beyond this were not recorded by spaced microphones
 
 
 class _Scout(Tracker):
@@ -37,21 +39,41 @@ class _Scout(Tracker):
         self.lines.append(Line(now, self._cast))
 
 
-class Refiner(Pipeline):
+class _Partner(Rehearsed):
+    """The second model, whose window suits the first scene."""
+
+    def __init__(self, rate: int, microphones: tuple[int, ...], settings: Settings, scene: Scene) -> None:
+        delay = scene.cast(0.0).delay
+        panned = len(delay) > 1 and np.ptp(delay, axis=1).max() < PANNED_MS
+        window = settings.engine.window_ms * (PANNED_PARTNER_WINDOW if panned else PARTNER_WINDOW)
+        engine = replace(settings.engine, window_ms=window, latency_ms=window, hop_ms=window / PARTNER_HOPS)
+        super().__init__(rate, microphones, replace(settings, engine=engine))
+
+
+class Refiner(Rehearsed):
     def __init__(self, rate: int, microphones: tuple[int, ...], settings: Settings, profile: Profile | None) -> None:
         engine = settings.engine
         if engine.latency_ms < LEAST_LATENCY_MS <= engine.window_ms:
             engine = replace(engine, latency_ms=LEAST_LATENCY_MS, hop_ms=LEAST_LATENCY_MS / 2)
         self._scout = _Scout(rate, microphones, replace(settings, engine=engine), profile)
-        engine = replace(engine, window_ms=engine.window_ms * LONGER_WINDOW, echo_ms=engine.echo_ms * LONGER_ECHOES)
+        engine = replace(engine, echo_ms=engine.echo_ms * LONGER_ECHOES)
+        self._partner_setup = rate, microphones, replace(settings, engine=engine)
+        self._partner: _Partner | None = None
+        engine = replace(engine, window_ms=engine.window_ms * LONGER_WINDOW)
         super().__init__(rate, microphones, replace(settings, engine=engine))
-        self._scene = Scene([Line(0.0, self._cast)])
-        self._rehearsing = False
-        self._glimpses: dict[int, NDArray[np.float32]] = {}  # from the rehearsal, by position
 
     def voices(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        """The models lag by different amounts, so the earlier output waits for the later."""
+        waiting: list[Block] = [np.zeros((0, self.settings.columns), np.float32)] * 2
+        for outputs in self._both(blocks):
+            waiting = [np.concatenate(parts) for parts in zip(waiting, outputs, strict=True)]
+            ready = min(map(len, waiting))
+            yield (waiting[0][:ready] + waiting[1][:ready]) / np.float32(2)
+            waiting = [output[ready:] for output in waiting]
+
+    def _both(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, Block]]:
         pieces: list[Block] = []
-        for piece in _recut(blocks, self._framing.hop * max(1, round(PIECE_S / self._framing.hop_s))):
+        for piece in _recut(blocks, round(PIECE_S * self._framing.rate)):
             self._scout._run(piece)
             pieces.append(piece)
             stretch = min(round(STRETCH_S / PIECE_S), max(1, MOST_SAMPLES // pieces[0].size))
@@ -60,52 +82,27 @@ class Refiner(Pipeline):
         while pieces:
             yield from self._refine(pieces, len(pieces))
         self._journal.ignored_channels = self._scout.ignored_channels
-        yield self._flush()
+        if self._partner:
+            yield self._align(self._flush()), self._partner._align(self._partner._flush())
 
-    def _refine(self, pieces: list[Block], most: int) -> Iterator[Block]:
+    def _refine(self, pieces: list[Block], most: int) -> Iterator[tuple[Block, Block]]:
         """Separate and remove up to `most` pieces, as far as one scene lasts."""
         rate, lines = self._framing.rate, self._scout.lines
         start = self._position / rate
         end, count = first_break(lines, start), len(pieces)
         if end < len(lines):
-            count = min(count, max(1, round((lines[end].time - LATE_S - start) * rate / len(pieces[0]))))
-        self._scene = Scene(lines[:end] or [Line(start, self._cast)])
+            count = min(count, max(1, round((lines[end].time - LATE_S - start) / PIECE_S)))
+        scene = Scene(lines[:end] or [Line(start, self._cast)])
         for event in self._scout.events():
             if event.source is None:
                 self._journal.add(event)
-        self._follow(self._scene.cast(start))
-        self._rehearse(pieces[:count])
+        partner = self._partner = self._partner or _Partner(*self._partner_setup, scene)
+        self.rehearse(scene, pieces[:count])
+        partner.rehearse(scene, pieces[:count])
         for _ in range(min(count, most)):
-            yield self._run(pieces.pop(0))
+            piece = pieces.pop(0)
+            yield self._align(self._run(piece)), partner._align(partner._run(piece))
         del lines[: bisect_left(lines, self._position / rate - ROUGH_S, key=lambda line: line.time)]
-
-    def _rehearse(self, pieces: list[Block]) -> None:
-        """Learn from the pieces, and return to where they begin."""
-        stream, position, passing = deepcopy(self._stream), self._position, deepcopy(self._model.passing())
-        self._rehearsing, self._glimpses = True, {}
-        for piece in pieces:
-            self._run(piece)
-        self._rehearsing, self._review_at, self._stream, self._position = False, 0.0, stream, position
-        for array, before in zip(self._model.passing(), passing, strict=True):
-            array[:] = before
-        self._model.settle()
-
-    def _step(self, now: float) -> None:
-        model = self._model
-        if now >= self._review_at:
-            self._review_at = now + REVIEW_S
-            self._follow(self._scene.cast(now))
-            if not self._rehearsing:
-                self._journal.note_cast(self._cast, now)
-        if self._rehearsing:
-            self._journal.expect_levels(model.demix(self._stream), self._cast)
-            self._glimpses[self._position] = model.glimpse()
-            return
-        if (glimpse := self._glimpses.pop(self._position + self._framing.hop, None)) is not None:
-            model.foresee(glimpse)
-        levels = model.demix(self._stream)
-        model.emit(self._stream)
-        self._journal.note_levels(levels, now)
 
 
 def _recut(blocks: Iterable[Block], size: int) -> Iterator[Block]:

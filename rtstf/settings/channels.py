@@ -7,7 +7,7 @@ from rtstf.limits import MAX_CHANNELS, MIN_CHANNELS
 _SPAN = re.compile(r"([0-9]{1,6})(?:\.0)?(?:[-–]([0-9]{1,6}))?")
 
 
-def parse_channels(value: object) -> tuple[int, ...]:
+def parse_channels(value: object, most: int = MAX_CHANNELS) -> tuple[int, ...]:
     """Return the channels in the order given. A `ValueError` says what is wrong."""
     text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     channels: list[int] = []
@@ -19,8 +19,8 @@ def parse_channels(value: object) -> tuple[int, ...]:
         if first > last:
             raise ValueError(f"{part} runs backwards: write {last}-{first}")
         channels += range(first, last + 1)
-        if len(channels) > MAX_CHANNELS:
-            raise ValueError(f"the limit is {MAX_CHANNELS} microphones: pick fewer")
+        if len(channels) > most:
+            raise ValueError(f"the limit is {most} microphones: pick fewer")
     if 0 in channels:
         raise ValueError("channels count from 1: add 1 to each")
     if len(set(channels)) < len(channels):

@@ -8,12 +8,16 @@ import pytest
 import rtstf
 from tests.conftest import CORPUS, room_scene
 from tools.quality.inputs import FAULTS, SILENCE_S, clean
-from tools.scenes.families import coincident, panned, podcast, throughout
+from tools.scenes.families import coincident, panned, podcast
 
 from .streams import dry, run
 
 CASES = {name: (baseline, fault) for baseline, faults in FAULTS.items() for name, fault in faults.items()}
-ALLOWED_DB = {"Channel 1 returns half way": 1.5, "A board's processed and playback channels too": 2, "1% of samples clipped": 6}
+ALLOWED_DB = {
+    "Channel 1 returns half way": 1.5,
+    "A board's processed and playback channels too": 2,
+    "1% of samples clipped": 6,
+}
 REASONS = {
     "Channel 1 is dead": {1: "silent"},
     "Channel 1 dies half way": {1: "silent"},
