@@ -21,13 +21,17 @@ class Line(NamedTuple):
 
 
 def first_break(lines: list[Line], start: float) -> int:
-    """The first line, in a scene that starts at `start`, in which a microphone or an output has changed hands."""
+    """The first line, in a scene that starts at `start`, in which a microphone has gone or an output changed hands."""
     for n in range(1, len(lines)):
         before, after = lines[n - 1].cast, lines[n].cast
-        changed = before.wiring.microphones != after.wiring.microphones or not _holders(before) <= _holders(after)
-        if changed and lines[n].time > start + LATE_S + SHORTEST_S:
+        kept = _microphones(before) <= _microphones(after) and _holders(before) <= _holders(after)
+        if not kept and lines[n].time > start + LATE_S + SHORTEST_S:
             return n
     return len(lines)
+
+
+def _microphones(cast: Cast) -> set[int]:
+    return set(cast.wiring.microphones)
 
 
 def _holders(cast: Cast) -> set[tuple[int, int]]:
@@ -45,9 +49,12 @@ class Scene:
 
     def __init__(self, lines: list[Line]) -> None:
         end, last = lines[-1]
+        settled = next((cast for time, cast in lines if time > lines[0].time + LATE_S + SHORTEST_S + ROUGH_S), last)
+        if {role.reference for role in last.roles} <= _microphones(settled) < _microphones(last):
+            last = last.rewired(settled.wiring)  # a microphone that returned late can wait for the next scene
         paths: dict[int, list[_Stop]] = {role.key: [] for role in last.roles}
         for time, cast in lines:
-            if set(last.wiring.microphones) <= set(cast.wiring.microphones):
+            if _microphones(last) <= _microphones(cast):
                 rewired = cast.rewired(last.wiring)
                 for row, role in enumerate(cast.roles):
                     paths.get(role.key, []).append(_Stop(time, rewired, row))

@@ -14,7 +14,6 @@ from .streams import dry, run
 
 CASES = {name: (baseline, fault) for baseline, faults in FAULTS.items() for name, fault in faults.items()}
 ALLOWED_DB = {
-    "Channel 1 returns half way": 1.5,
     "A board's processed and playback channels too": 2,
     "1% of samples clipped": 6,
 }
