@@ -1,22 +1,20 @@
 """The compiled inner loops of `likelihood.Partition`."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from rtstf.cache import cached
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _compiled(function: F) -> F:
     """Unlike the engine's kernels, these allocate and call BLAS. Their input is known to be finite."""
-    dispatcher: Any = njit(fastmath=True)(function)
-    with suppress(RuntimeError):  # no folder is writable, so every run compiles
-        dispatcher.enable_caching()
-    return cast(F, dispatcher)
+    return cast(F, cached(njit(fastmath=True)(function), "stf"))
 
 
 @_compiled

@@ -2,12 +2,12 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast, get_type_hints
 
 from numba import njit
 from numba.core import event
 
+from rtstf.cache import cached
 from rtstf.engine.compiled.records import numba_type
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -44,9 +44,7 @@ def kernel(function: F) -> F:
     The arguments must have exactly the annotated types. Nothing checks them, since numba's dispatcher would cost as
     much as the smaller kernels do.
     """
-    dispatcher: Any = njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # no folder is writable, so every run compiles
-        dispatcher.enable_caching()
+    dispatcher = cached(njit(nogil=True, **_OPTIONS)(function), "engine")
     hints = get_type_hints(function, include_extras=True)
     with event.install_listener("numba:compile", _NOTICE):
         entry = dispatcher.compile(tuple(numba_type(hint) for name, hint in hints.items() if name != "return"))
