@@ -1,13 +1,13 @@
 """What the engine says of a stream, beside the audio. Sources and channels count from 1."""
 
-from dataclasses import asdict, dataclass
 from typing import Any, Protocol
+
+from msgspec import Struct, to_builtins
 
 from rtstf.engine.profile import Profile
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(Struct, frozen=True, omit_defaults=True):
     """Something that happened, at `time` seconds of input.
 
     `source_found`, `source_lost`, `source_moved`, `speech_started` and `speech_ended` carry `source`, and `azimuth`
@@ -23,11 +23,10 @@ class Event:
     reason: str | None = None
 
     def as_dict(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if value is not None}
+        return dict(to_builtins(self))
 
 
-@dataclass(frozen=True)
-class Talker:
+class Talker(Struct, frozen=True):
     """A source that holds an output."""
 
     source: int

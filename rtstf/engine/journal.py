@@ -2,9 +2,9 @@
 
 import math
 from collections import deque
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from rtstf.engine.activity import Activity, Change
 from rtstf.engine.cast import Cast

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from rtstf.engine.findings import Event, Findings, Talker
 
 
-@dataclass(frozen=True)
-class LiveEvent(Event):
+class LiveEvent(Event, frozen=True):
     """An event of the daemon's own, with the fields that docs/live.md lists for it."""
 
     where: str | None = None  # "input", "output", "record", "events", "virtual-mics" or a client

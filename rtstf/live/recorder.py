@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 from soundfile import LibsndfileError
 
@@ -108,7 +109,7 @@ class _Part:
         if self.end == self.start:
             return
         rate, timeline = self._pipeline.rate, Timeline()
-        timeline.add(replace(event, time=max(0, event.time - self.start / rate)) for event in events)
+        timeline.add(structs.replace(event, time=max(0, event.time - self.start / rate)) for event in events)
         report = build_report(
             cast(Findings, replace(known, found=known.found[: len(self._tracks) - 1])),
             timeline,
