@@ -36,7 +36,7 @@ class Address:
         return str(self.path or f"{self.host or LOOPBACK}:{self.port}")
 
 
-class Listener:
+class ListeningSocket:
     def __init__(self, address: Address) -> None:
         try:
             if address.path:

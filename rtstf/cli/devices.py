@@ -30,7 +30,7 @@ def devices(
 
 
 def _list() -> None:
-    from rtstf.audio.devices import list_devices
+    from rtstf.audio.devices.choice import list_devices
 
     found = list_devices()
     if not found:

@@ -5,7 +5,7 @@ from pathlib import Path
 import soundfile
 import soxr
 
-from rtstf.audio.devices import Device, choose, list_devices, portaudio
+from rtstf.audio.devices.choice import Device, choose, list_devices, portaudio
 from rtstf.errors import Error
 
 

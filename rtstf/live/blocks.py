@@ -39,7 +39,7 @@ class Known:
 
 
 @dataclass(frozen=True)
-class Block:
+class LiveBlock:
     """A stretch of separated audio, which may have no frames, and the events that came with it."""
 
     audio: NDArray[np.float32]  # (frames, sources)

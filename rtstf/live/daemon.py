@@ -6,12 +6,12 @@ import signal
 import sys
 from contextlib import closing
 
-from rtstf.live.console import Log, Meters
-from rtstf.live.outputs import check_outputs, check_speaker, open_outputs
-from rtstf.live.pipeline import Pipeline
-from rtstf.live.sources import open_source
+from rtstf.live.inputs import open_input
+from rtstf.live.loop import LiveLoop
+from rtstf.live.outputs.console import Log, Meters
+from rtstf.live.outputs.opening import check_outputs, check_speaker, open_outputs
+from rtstf.live.outputs.systemd import Systemd
 from rtstf.live.status import Status
-from rtstf.live.systemd import Systemd
 from rtstf.settings.schema import Settings
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -21,8 +21,8 @@ SWITCH_INTERVAL_S = 0.0005  # how long another thread can keep the pipeline from
 def run(settings: Settings) -> None:
     check_outputs(settings)
     status = Status()
-    with closing(open_source(settings, status)) as source:
-        pipeline = Pipeline(source, settings, status)
+    with closing(open_input(settings, status)) as source:
+        pipeline = LiveLoop(source, settings, status)
         for number in STOP_SIGNALS:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, lambda received, _: status.stop(signal.Signals(received).name))
@@ -42,8 +42,8 @@ def check(settings: Settings) -> list[str]:
     """Try the settings against the devices, without recording or playing, and return what would run."""
     check_outputs(settings)
     status = Status()
-    with closing(open_source(settings, status)) as source:
-        pipeline = Pipeline(source, settings, status)
+    with closing(open_input(settings, status)) as source:
+        pipeline = LiveLoop(source, settings, status)
         speaker = check_speaker(pipeline)
     microphones = ", ".join(str(index + 1) for index in settings.microphones(source.channels))
     return [

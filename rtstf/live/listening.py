@@ -9,11 +9,11 @@ from dataclasses import replace
 from typing import Any
 
 from rtstf.engine.findings import Event
-from rtstf.live.blocks import Block
-from rtstf.live.outputs import check_outputs, open_outputs
-from rtstf.live.pipeline import Output, Pipeline
-from rtstf.live.sources import open_source
-from rtstf.live.spool import POLL_S
+from rtstf.live.blocks import LiveBlock
+from rtstf.live.inputs import open_input
+from rtstf.live.loop import LiveLoop, Output
+from rtstf.live.outputs.opening import check_outputs, open_outputs
+from rtstf.live.outputs.spool import POLL_S
 from rtstf.live.status import Status
 from rtstf.live.turns import Cutting, Turns, Utterance
 from rtstf.settings import Presets, resolve
@@ -27,16 +27,16 @@ BACKLOG_EVENTS = 10_000
 class _Mailbox:
     """Blocks on their way to the caller. When it is full the oldest audio goes, and its events move to the next."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: LiveLoop) -> None:
         self._source, self._status = pipeline.source, pipeline.status
         width = pipeline.source.channels + pipeline.columns
         self._capacity = min(BACKLOG_S * pipeline.rate, BACKLOG_SAMPLES / width)
-        self._blocks: deque[Block] = deque()
+        self._blocks: deque[LiveBlock] = deque()
         self._orphans: deque[Event] = deque(maxlen=BACKLOG_EVENTS)
         self._frames, self._closed = 0, False
         self._changed = threading.Condition()
 
-    def write(self, block: Block) -> None:
+    def write(self, block: LiveBlock) -> None:
         if not block.frames and not block.events:
             return
         with self._changed:
@@ -56,7 +56,7 @@ class _Mailbox:
             self._closed = True
             self._changed.notify_all()
 
-    def take(self) -> Block | None:
+    def take(self) -> LiveBlock | None:
         with self._changed:
             self._changed.wait_for(lambda: self._blocks or self._closed)
             if not self._blocks:
@@ -66,18 +66,18 @@ class _Mailbox:
             self._changed.notify_all()
         return replace(block, events=orphans + block.events) if orphans else block
 
-    def _pop(self) -> Block:
+    def _pop(self) -> LiveBlock:
         self._frames -= self._blocks[0].frames
         return self._blocks.popleft()
 
 
 class Listener:
-    """Iterate over it for each `Block`, until the input ends or `stop` is called.
+    """Iterate over it for each `LiveBlock`, until the input ends or `stop` is called.
 
     Separation runs on a thread of its own, so a caller that pauses holds up neither the device nor another output.
     """
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: LiveLoop) -> None:
         self.device, self.rate, self.channels = pipeline.source.name, pipeline.rate, pipeline.source.channels
         self.sources, self.latency = pipeline.columns, pipeline.latency
         self._pipeline, self._mailbox = pipeline, _Mailbox(pipeline)
@@ -85,7 +85,7 @@ class Listener:
         self._thread = threading.Thread(target=self._run, args=open_outputs(pipeline), name="rtstf", daemon=True)
         self._thread.start()
 
-    def __iter__(self) -> Iterator[Block]:
+    def __iter__(self) -> Iterator[LiveBlock]:
         while block := self._mailbox.take():
             yield block
         self._thread.join()
@@ -117,8 +117,8 @@ def listen(
     settings = resolve(preset, sources=sources, live=options.pop("live", {}) | live | {"input": input}, **options)
     check_outputs(settings)
     status = Status()
-    with closing(open_source(settings, status)) as source:
-        listener = Listener(Pipeline(source, settings, status))
+    with closing(open_input(settings, status)) as source:
+        listener = Listener(LiveLoop(source, settings, status))
         atexit.register(listener.stop)  # for a generator that is left half read
         try:
             yield listener

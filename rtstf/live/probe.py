@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from rtstf.engine.separator import Separator
 from rtstf.errors import Error, UsageError
 from rtstf.limits import MAX_CHANNELS, MIN_CHANNELS
-from rtstf.live.pipeline import as_float
-from rtstf.live.sources import Source, open_source
+from rtstf.live.inputs import LiveInput, open_input
+from rtstf.live.loop import as_float
 from rtstf.live.status import Status
 from rtstf.settings import resolve
 from rtstf.text import counted
@@ -45,7 +45,7 @@ def probe(query: str, seconds: float | None, rate: int | None, channels: int | N
     if not 1 <= seconds <= LONGEST_S:
         raise UsageError(f"a test of {seconds:g} s is outside 1 to {LONGEST_S:g} s: change --duration")
     settings = resolve(live={"input": query, "rate": rate, "input_channels": channels})
-    with closing(open_source(settings, Status())) as source:
+    with closing(open_input(settings, Status())) as source:
         if not MIN_CHANNELS <= source.channels <= MAX_CHANNELS:
             raise Error(
                 f"'{source.name}' has {counted(source.channels, 'channel')}, and {MIN_CHANNELS} to {MAX_CHANNELS} "
@@ -92,7 +92,7 @@ def _microphones(board: Board) -> set[int]:
     return set(resolve(board.preset).channels or ())
 
 
-def _record(source: Source, frames: int) -> NDArray[np.float32]:
+def _record(source: LiveInput, frames: int) -> NDArray[np.float32]:
     blocks, missing = [], frames
     for block, _ in source.blocks():
         blocks.append(as_float(block))

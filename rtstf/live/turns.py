@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rtstf.engine.findings import Event
 from rtstf.errors import UsageError
 from rtstf.limits import MAX_RATE, MIN_RATE
-from rtstf.live.blocks import Block
+from rtstf.live.blocks import LiveBlock
 
 HINDSIGHT_S = 2.0  # speech is announced up to 0.6 s after it starts, so audio is kept for longer than that
 CUT_WITHIN = 0.25  # a turn that is too long is cut in this last share of it
@@ -54,11 +54,11 @@ class Turns:
     def __init__(self, rate: int, cutting: Cutting) -> None:
         self._rate, self._output_rate = rate, cutting.rate or rate
         self._padding, self._longest = round(cutting.padding * rate), round(cutting.longest * rate)
-        self._blocks: deque[Block] = deque()
+        self._blocks: deque[LiveBlock] = deque()
         self._turns: list[_Turn] = []
         self._now = 0  # the frames so far
 
-    def cut(self, blocks: Iterable[Block]) -> Iterator[Utterance]:
+    def cut(self, blocks: Iterable[LiveBlock]) -> Iterator[Utterance]:
         for block in blocks:
             for event in block.events:
                 self._follow(event)

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from rtstf import Error
-from rtstf.audio.devices import Device, choose, choose_again
+from rtstf.audio.devices.choice import Device, choose, choose_again
 from rtstf.live.probe import BOARDS, advise
 from rtstf.settings import resolve
 from rtstf.settings.presets import built_in

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rtstf.audio.playout import Playout
+from rtstf.audio.devices.playout import Playout
 from tools.rigs.clocks import TONE_HZ, play_tone
 
 

@@ -10,8 +10,8 @@ import pytest
 import soundfile
 
 import rtstf
-from rtstf.live import recorder
-from rtstf.live.pipeline import Pipeline
+from rtstf.live.loop import LiveLoop
+from rtstf.live.outputs import recorder
 from rtstf.live.status import Status
 from rtstf.settings import resolve
 from tests.live.conftest import RATE, noise
@@ -65,7 +65,7 @@ def test_a_disk_that_hangs_holds_up_nothing_and_what_it_misses_is_counted(tmp_pa
     disk, write = threading.Event(), recorder._Track.write
     monkeypatch.setattr(recorder._Track, "write", lambda *arguments: (disk.wait(), write(*arguments)))
     audio, status = noise(40), Status()
-    pipeline = Pipeline(Hurried(audio, disk.set), resolve("light", sources=1), status)
+    pipeline = LiveLoop(Hurried(audio, disk.set), resolve("light", sources=1), status)
     pipeline.run([output := recorder.Recorder(pipeline, tmp_path)])
     kept = parts(output.folder)
     assert sum(len(part) for _, part in kept) + status.dropped["record"] == len(audio)

@@ -15,7 +15,7 @@ import pytest
 import soundfile
 
 from rtstf import Error
-from rtstf.audio.sockets import LOOPBACK, Address, Listener
+from rtstf.audio.sockets import LOOPBACK, Address, ListeningSocket
 from tests.live.conftest import RATE
 from tools.rigs.daemon import PATIENCE_S
 
@@ -90,7 +90,7 @@ def test_a_fast_pipe_waits_for_a_client_that_reads(live, two_talkers):
 
 @pytest.mark.parametrize(("address", "admitted"), [("0", False), (f"{LOOPBACK}:0", True)])
 def test_a_bare_port_is_for_its_own_user(address, admitted):
-    with closing(Listener(Address.parse(address))) as listener:
+    with closing(ListeningSocket(Address.parse(address))) as listener:
         user = os.geteuid()
 
         def admits(client):
@@ -113,12 +113,12 @@ def test_a_bare_port_is_for_its_own_user(address, admitted):
 
 def test_only_a_dead_socket_is_replaced(socket_path):
     address = Address.parse(str(socket_path))
-    first = Listener(address)
+    first = ListeningSocket(address)
     with pytest.raises(Error, match="already in use"):
-        Listener(address)
+        ListeningSocket(address)
     first.socket.close()  # as a kill leaves it
-    Listener(address).close()
+    ListeningSocket(address).close()
     socket_path.write_text("notes")
     with pytest.raises(Error, match="cannot listen"):
-        Listener(address)
+        ListeningSocket(address)
     assert socket_path.read_text() == "notes"

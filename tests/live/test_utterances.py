@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import rtstf
-from rtstf.live.blocks import Block, Known
+from rtstf.live.blocks import Known, LiveBlock
 from rtstf.live.turns import Cutting, Turns
 from tests.conftest import room_scene
 from tests.live.conftest import RATE, noise, wav_bytes
@@ -28,7 +28,7 @@ def cut(audio, events, **options):
     """Cut `audio`, hearing of each (event, time, source) half a second late."""
     size, events = RATE // 10, [rtstf.Event(*event) for event in events]
     blocks = [
-        Block(
+        LiveBlock(
             audio[start : start + size], None, start, RATE,
             tuple(event for event in events if start <= (event.time + 0.5) * RATE < start + size), Known((), (), {}, 0),
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rtstf.audio.playout import Playout
+from rtstf.audio.devices.playout import Playout
 
 TONE_HZ = 440
 JITTER_S = 0.001  # by which any callback may be late

@@ -5,8 +5,8 @@ import socket
 import time
 from contextlib import suppress
 
-from rtstf.live.blocks import Block
-from rtstf.live.console import log_line
+from rtstf.live.blocks import LiveBlock
+from rtstf.live.outputs.console import log_line
 
 LONGEST_PING_S = 1.0
 STATUS_EVENTS = ("started", "device_lost", "device_restored", "output_failed", "output_restored")
@@ -23,7 +23,7 @@ class Systemd:
         self._every = min(LONGEST_PING_S, int(timeout) / 3e6) if timeout.isdecimal() else None
         self._pinged = 0.0
 
-    def write(self, block: Block) -> None:
+    def write(self, block: LiveBlock) -> None:
         for event in block.events:
             if event.event in STATUS_EVENTS:
                 self._send(("READY=1\n" if event.event == "started" else "") + f"STATUS={log_line(event)}")

@@ -1,4 +1,4 @@
-"""The child process that holds one PortAudio stream. device_link.py starts it, and says why it is apart."""
+"""The child process that holds one PortAudio stream. link.py starts it, and says why it is apart."""
 
 import gc
 import os
@@ -14,11 +14,11 @@ from typing import Any
 
 from msgspec import json
 
-from rtstf.audio import pulse
-from rtstf.audio.device_link import EXIT_WITHIN_S, Opened, Request
-from rtstf.audio.devices import Device, choose, choose_again, list_devices, portaudio
-from rtstf.audio.jack import JackWitness
-from rtstf.audio.packets import Inbox, Packet
+from rtstf.audio.devices import pactl as pulse
+from rtstf.audio.devices.choice import Device, choose, choose_again, list_devices, portaudio
+from rtstf.audio.devices.jack import JackWitness
+from rtstf.audio.devices.link import EXIT_WITHIN_S, Opened, Request
+from rtstf.audio.devices.packets import Inbox, Packet
 from rtstf.errors import Error
 from rtstf.settings.live import MAX_INPUT_CHANNELS
 
@@ -63,7 +63,7 @@ class Playback:
     def __init__(self, request: Request, opened: Opened, inbox: Inbox, outbox: Outbox) -> None:
         import numpy as np  # late, since capture starts sooner without it
 
-        from rtstf.audio.playout import Playout
+        from rtstf.audio.devices.playout import Playout
 
         slack, locked = request.slack + opened.jitter, request.source_on_jack and opened.on_jack
         self._playout = Playout(request.source_rate, opened.rate, opened.channels, slack, locked)

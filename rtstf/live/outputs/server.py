@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
-from rtstf.audio.sockets import Address, Listener
+from rtstf.audio.sockets import Address, ListeningSocket
 from rtstf.engine.findings import Event
-from rtstf.live.blocks import Block
-from rtstf.live.pipeline import Pipeline
-from rtstf.live.spool import Policy, Spool
-from rtstf.live.streams import BACKLOG_EVENTS, PcmStream, json_lines, output_layout
+from rtstf.live.blocks import LiveBlock
+from rtstf.live.loop import LiveLoop
+from rtstf.live.outputs.spool import Policy, Spool
+from rtstf.live.outputs.streams import BACKLOG_EVENTS, PcmStream, json_lines, output_layout
 
 Kind = Literal["audio", "events"]
 
@@ -27,11 +27,11 @@ ACCEPT_POLL_S = 0.1
 
 
 class _Client:
-    def __init__(self, name: str, connection: socket.socket, kind: Kind, pipeline: Pipeline) -> None:
+    def __init__(self, name: str, connection: socket.socket, kind: Kind, pipeline: LiveLoop) -> None:
         self.name, self._connection = name, connection
         capacity = round(BACKLOG_S * pipeline.rate) if kind == "audio" else BACKLOG_EVENTS
         policy = Policy(capacity, lambda: pipeline.source.can_wait, patience=PATIENCE_S)
-        self.spool: Spool[Block]
+        self.spool: Spool[LiveBlock]
         if kind == "audio":
             stream = PcmStream(name, pipeline, policy, connection.sendall, output_layout(pipeline).wav_header())
             self.spool, self.write = stream.spool, stream.write
@@ -44,18 +44,18 @@ class _Client:
             self._connection.shutdown(socket.SHUT_RDWR)  # wakes a thread that is stuck in sending
         self._connection.close()
 
-    def _queue_events(self, block: Block) -> None:
+    def _queue_events(self, block: LiveBlock) -> None:
         if block.events:
             self.spool.put(block, len(block.events))
 
-    def _send_events(self, blocks: list[Block]) -> None:
+    def _send_events(self, blocks: list[LiveBlock]) -> None:
         self._connection.sendall(json_lines(event for block in blocks for event in block.events))
 
 
 class Server:
-    def __init__(self, pipeline: Pipeline, address: Address, kind: Kind) -> None:
+    def __init__(self, pipeline: LiveLoop, address: Address, kind: Kind) -> None:
         self._pipeline, self._status, self._kind = pipeline, pipeline.status, kind
-        self._listener = Listener(address)
+        self._listener = ListeningSocket(address)
         self._clients: list[_Client] = []
         self._arrivals: deque[socket.socket] = deque()
         self._served = 0
@@ -64,7 +64,7 @@ class Server:
         self._status.note("listening", time=0.0, where=kind, address=str(self._listener.address))
         threading.Thread(target=self._accept, name=f"serve {kind}", daemon=True).start()
 
-    def write(self, block: Block) -> None:
+    def write(self, block: LiveBlock) -> None:
         while self._arrivals:
             self._welcome(self._arrivals.popleft(), block)
         for client in list(self._clients):
@@ -84,7 +84,7 @@ class Server:
         for client in self._clients:
             client.close(wait=True)
 
-    def _welcome(self, connection: socket.socket, block: Block) -> None:
+    def _welcome(self, connection: socket.socket, block: LiveBlock) -> None:
         self._served += 1
         client = _Client(f"{self._kind}-client {self._served}", connection, self._kind, self._pipeline)
         self._clients.append(client)

@@ -6,17 +6,17 @@ import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from rtstf.audio.devices.pactl import pactl
 from rtstf.audio.files import cannot_write, writing
 from rtstf.audio.pcm import named_format
-from rtstf.audio.pulse import pactl
 from rtstf.audio.sockets import Address
 from rtstf.errors import UsageError
-from rtstf.live.pipeline import Output, Pipeline
-from rtstf.live.recorder import Recorder
-from rtstf.live.server import Server
-from rtstf.live.speaker import Speaker, open_speaker
-from rtstf.live.streams import EventsFile, StandardOutput
-from rtstf.live.virtual_mics import VirtualMics
+from rtstf.live.loop import LiveLoop, Output
+from rtstf.live.outputs.recorder import Recorder
+from rtstf.live.outputs.server import Server
+from rtstf.live.outputs.speaker import Speaker, open_speaker
+from rtstf.live.outputs.streams import EventsFile, StandardOutput
+from rtstf.live.outputs.virtual_mics import VirtualMics
 from rtstf.settings.live import STANDARD_STREAM
 from rtstf.settings.schema import Settings
 
@@ -49,7 +49,7 @@ def check_outputs(settings: Settings) -> None:
         pactl("info")
 
 
-def check_speaker(pipeline: Pipeline) -> str | None:
+def check_speaker(pipeline: LiveLoop) -> str | None:
     """Open the output device without playing, if there is one, and describe it."""
     if pipeline.settings.live.output in (None, STANDARD_STREAM):
         return None
@@ -57,7 +57,7 @@ def check_speaker(pipeline: Pipeline) -> str | None:
         return f"'{link.device.name}' plays {link.device.channels} channels at {link.device.rate} Hz"
 
 
-def open_outputs(pipeline: Pipeline) -> tuple[list[Output], list[Output]]:
+def open_outputs(pipeline: LiveLoop) -> tuple[list[Output], list[Output]]:
     """Return the outputs of audio, the most urgent first, and then those of events."""
     live = pipeline.settings.live
     audio: list[Output] = []

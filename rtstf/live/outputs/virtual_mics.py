@@ -12,12 +12,12 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from rtstf.audio.devices.pactl import listing, pactl
 from rtstf.audio.files import writing
-from rtstf.audio.pulse import listing, pactl
 from rtstf.errors import Error
-from rtstf.live.blocks import Block
-from rtstf.live.pipeline import Pipeline
-from rtstf.live.sources import enlarge
+from rtstf.live.blocks import LiveBlock
+from rtstf.live.inputs import enlarge
+from rtstf.live.loop import LiveLoop
 
 MODULE = "module-pipe-source"
 WHERE = "virtual-mics"
@@ -44,7 +44,7 @@ def _quoted(text: object) -> str:
 
 
 class VirtualMics:
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: LiveLoop) -> None:
         self._status, self._rate, self._count = pipeline.status, pipeline.rate, pipeline.columns
         self._name = pipeline.settings.live.virtual_mic_name
         pactl("info")
@@ -66,7 +66,7 @@ class VirtualMics:
         self._keeper = threading.Thread(target=self._keep, name=WHERE, daemon=True)
         self._keeper.start()
 
-    def write(self, block: Block) -> None:
+    def write(self, block: LiveBlock) -> None:
         if not block.frames:
             return
         stale, keep = (SAMPLE_BYTES * round(seconds * self._rate) for seconds in (STALE_S, KEEP_S))

@@ -6,16 +6,16 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from rtstf.audio.device_link import TICK_S, DeviceLink, Request
-from rtstf.audio.packets import Packet
+from rtstf.audio.devices.link import TICK_S, DeviceLink, Request
+from rtstf.audio.devices.packets import Packet
 from rtstf.errors import Error
-from rtstf.live.blocks import Block
-from rtstf.live.pipeline import Pipeline
+from rtstf.live.blocks import LiveBlock
+from rtstf.live.loop import LiveLoop
 
 TAIL_S = 0.1  # of silence after the last block, to push it through the device
 
 
-def open_speaker(pipeline: Pipeline, changed: Callable[[bool], None] = lambda _: None) -> DeviceLink:
+def open_speaker(pipeline: LiveLoop, changed: Callable[[bool], None] = lambda _: None) -> DeviceLink:
     live = pipeline.settings.live
     request = Request(
         direction="output",
@@ -38,7 +38,7 @@ def fold(audio: NDArray[np.float32], channels: int) -> NDArray[np.float32]:
 
 
 class Speaker:
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: LiveLoop) -> None:
         self._status, self._rate = pipeline.status, pipeline.rate
         self._link = open_speaker(pipeline, lambda present: self._status.device_changed("output", self.name, present))
         self.name = self._link.device.name
@@ -49,7 +49,7 @@ class Speaker:
                 self._link.close()
                 raise Error(f"'{self.name}' opens, but plays nothing: check its sound server and cable")
 
-    def write(self, block: Block) -> None:
+    def write(self, block: LiveBlock) -> None:
         if block.last:
             self._play_tail(block.audio)
         elif block.frames:

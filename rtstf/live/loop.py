@@ -1,4 +1,4 @@
-"""Source, engine, outputs: the loop of a live run."""
+"""LiveInput, engine, outputs: the loop of a live run."""
 
 import time
 from collections.abc import Sequence
@@ -15,8 +15,8 @@ from rtstf.engine.findings import Event
 from rtstf.engine.separator import Separator
 from rtstf.errors import Error
 from rtstf.limits import check_stream
-from rtstf.live.blocks import Block, Known, LiveEvent
-from rtstf.live.sources import Source
+from rtstf.live.blocks import Known, LiveBlock, LiveEvent
+from rtstf.live.inputs import LiveInput
 from rtstf.live.status import Status
 from rtstf.settings.schema import Settings
 
@@ -27,14 +27,14 @@ MONO_RECORDING_AFTER_S = 60.0  # but a mixed recording may open on one talker in
 
 
 class Output(Protocol):
-    def write(self, block: Block) -> None:
+    def write(self, block: LiveBlock) -> None:
         """Take a block. It may wait only for a source that can."""
 
     def close(self) -> None: ...
 
 
-class Pipeline:
-    def __init__(self, source: Source, settings: Settings, status: Status) -> None:
+class LiveLoop:
+    def __init__(self, source: LiveInput, settings: Settings, status: Status) -> None:
         self.source, self.settings, self.status = source, settings, status
         self.rate, self.columns = source.rate, settings.columns
         try:
@@ -101,7 +101,7 @@ class Pipeline:
         self._taken += len(audio)
         return voices
 
-    def _block(self, voices: NDArray[np.float32], stamp: float) -> Block:
+    def _block(self, voices: NDArray[np.float32], stamp: float) -> LiveBlock:
         """Line the engine's output up with its input, which drops the first `latency` frames."""
         early = min(self._early, len(voices))
         voices, self._early = voices[early:], self._early - early
@@ -109,7 +109,7 @@ class Pipeline:
         events: list[Event] = [*self.status.events(self._taken / self.rate), *self._separator.events()]
         if events or self._taken > self._known_at + REFRESH_S * self.rate:
             self._known, self._known_at = Known.of(self._separator), self._taken
-        block = Block(voices, aligned, self._given, self.rate, tuple(events), self._known, stamp)
+        block = LiveBlock(voices, aligned, self._given, self.rate, tuple(events), self._known, stamp)
         self._given += len(voices)
         return block
 
@@ -144,7 +144,7 @@ class Pipeline:
         stopped = LiveEvent("stopped", seconds, reason=reason, frames=self._taken, dropped=self.status.dropped)
         events = (*self.status.events(seconds, final=True), stopped)
         nothing = np.zeros((0, self.columns), np.float32)
-        _hand_out(Block(nothing, self._awaiting[:0], self._given, self.rate, events, self._known), observers)
+        _hand_out(LiveBlock(nothing, self._awaiting[:0], self._given, self.rate, events, self._known), observers)
 
 
 def as_float(audio: NDArray[Any]) -> NDArray[np.float32]:
@@ -153,6 +153,6 @@ def as_float(audio: NDArray[Any]) -> NDArray[np.float32]:
     return scaled
 
 
-def _hand_out(block: Block, outputs: Sequence[Output]) -> None:
+def _hand_out(block: LiveBlock, outputs: Sequence[Output]) -> None:
     for output in outputs:
         output.write(block)

@@ -14,8 +14,8 @@ from contextlib import suppress
 
 from msgspec import Struct, json, structs
 
-from rtstf.audio.devices import Direction
-from rtstf.audio.packets import Inbox, Packet
+from rtstf.audio.devices.choice import Direction
+from rtstf.audio.devices.packets import Inbox, Packet
 from rtstf.errors import Error
 
 LOST_AFTER_S = 1.5  # without a packet: a dead JACK server gives no other sign
@@ -54,7 +54,7 @@ class Request(Struct, frozen=True, kw_only=True):
 
 
 class _Process:
-    """Runs device_process.py. A byte on its stdin starts the stream, and the end of its stdin ends it."""
+    """Runs process.py. A byte on its stdin starts the stream, and the end of its stdin ends it."""
 
     def __init__(self, request: Request) -> None:
         self.connection, theirs = socket.socketpair()
@@ -62,7 +62,7 @@ class _Process:
         self.reply: Opened | str | None = None
         with theirs:
             self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", "rtstf.audio.device_process", str(theirs.fileno()), json.encode(request)],
+                [sys.executable, "-P", "-m", "rtstf.audio.devices.process", str(theirs.fileno()), json.encode(request)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,  # ALSA and JACK complain at length of every device that is not there

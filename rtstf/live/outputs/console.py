@@ -11,10 +11,10 @@ from rich.live import Live
 from rich.text import Text
 
 from rtstf.engine.findings import Event
-from rtstf.live.blocks import Block
-from rtstf.live.pipeline import Pipeline
-from rtstf.live.spool import Policy, Spool
-from rtstf.live.streams import write_all
+from rtstf.live.blocks import LiveBlock
+from rtstf.live.loop import LiveLoop
+from rtstf.live.outputs.spool import Policy, Spool
+from rtstf.live.outputs.streams import write_all
 from rtstf.text import one_line
 
 REDRAW_S = 0.1
@@ -40,17 +40,17 @@ def dropped_text(dropped: dict[str, int]) -> str:
     return ", ".join(f"{frames} at {where}" for where, frames in dropped.items()) or "none"
 
 
-def worth_logging(blocks: Iterable[Block]) -> list[Event]:
+def worth_logging(blocks: Iterable[LiveBlock]) -> list[Event]:
     return [event for block in blocks for event in block.events if event.event not in CHATTER]
 
 
 class Log:
     """A line for each event that an operator would want to know of."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: LiveLoop) -> None:
         self._spool: Spool[Event] = Spool("log", pipeline.status, Policy(BACKLOG, lambda: False), self._deliver)
 
-    def write(self, block: Block) -> None:
+    def write(self, block: LiveBlock) -> None:
         for event in worth_logging([block]):
             self._spool.put(event, 1)
 
@@ -64,22 +64,22 @@ class Log:
 class Meters:
     """A meter for each source, under the log."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: LiveLoop) -> None:
         self._pipeline = pipeline
         raw = io.FileIO(sys.stderr.fileno(), "w", closefd=False)  # see write_all
         console = Console(file=io.TextIOWrapper(raw, sys.stderr.encoding, "replace", write_through=True))
         self._live = Live(console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
         policy = Policy(BACKLOG, lambda: False, batch_s=REDRAW_S)
-        self._spool: Spool[Block] = Spool("log", pipeline.status, policy, self._draw, self._live.stop)
+        self._spool: Spool[LiveBlock] = Spool("log", pipeline.status, policy, self._draw, self._live.stop)
 
-    def write(self, block: Block) -> None:
+    def write(self, block: LiveBlock) -> None:
         if (news := len(worth_logging([block]))) or self._spool.stalled_for < REDRAW_S:  # a paused terminal skips
             self._spool.put(block, news)
 
     def close(self) -> None:
         self._spool.close()
 
-    def _draw(self, blocks: list[Block]) -> None:
+    def _draw(self, blocks: list[LiveBlock]) -> None:
         self._live.start()
         for event in worth_logging(blocks):
             self._live.console.print(Text(log_line(event)), soft_wrap=True)
@@ -89,7 +89,7 @@ class Meters:
         rows = [self._meter(source, power, last) for source, power in enumerate(powers, 1)]
         self._live.update(Group(*rows, self._summary(last)), refresh=True)
 
-    def _meter(self, source: int, power: float, block: Block) -> Text:
+    def _meter(self, source: int, power: float, block: LiveBlock) -> Text:
         talker = next((talker for talker in block.talkers if talker.source == source), None)
         if talker is None:
             return Text(f"source {source}  {'·' * METER_CELLS}  free", "dim")
@@ -99,7 +99,7 @@ class Meters:
         bar = ("█" * lit, "green" if talker.speaking else "dim"), ("·" * (METER_CELLS - lit), "dim")
         return Text.assemble(f"source {source}  ", *bar, f"  {level:3.0f} dB  {place}")
 
-    def _summary(self, block: Block) -> Text:
+    def _summary(self, block: LiveBlock) -> Text:
         pipeline, status = self._pipeline, self._pipeline.status
         minutes, seconds = divmod(int(block.time + block.frames / block.rate), 60)
         latency_ms = 1000 * (pipeline.latency / pipeline.rate + status.output_delay)

@@ -19,9 +19,9 @@ from rtstf.audio.files import AudioWriter, Subtype, cannot_write, write_text, wr
 from rtstf.audio.report import REPORT_NAME, RTTM_NAME, Timeline, build_report, rttm, source_file, written_sources
 from rtstf.engine.findings import Event, Findings
 from rtstf.errors import Error
-from rtstf.live.blocks import Block, Known
-from rtstf.live.pipeline import Pipeline
-from rtstf.live.spool import Policy, Spool
+from rtstf.live.blocks import Known, LiveBlock
+from rtstf.live.loop import LiveLoop
+from rtstf.live.outputs.spool import Policy, Spool
 
 INPUT_NAME = "input.wav"
 WRITE_EVERY_S = 0.25  # about what SIGKILL costs
@@ -82,7 +82,7 @@ class _Track(AudioWriter):
 class _Part:
     """One set of files, which hold an unbroken stretch of the run."""
 
-    def __init__(self, folder: Path, number: int, start: int, pipeline: Pipeline) -> None:
+    def __init__(self, folder: Path, number: int, start: int, pipeline: LiveLoop) -> None:
         self.number, self.start, self.end = number, start, start
         self._folder, self._pipeline = folder, pipeline
         self._tracks: list[_Track] = []  # the input, then source 1, 2, …
@@ -140,7 +140,7 @@ class _Part:
 class Recorder:
     """A new part starts at each multiple of `rotate`, and after audio was lost to a full or slow disk."""
 
-    def __init__(self, pipeline: Pipeline, parent: Path) -> None:
+    def __init__(self, pipeline: LiveLoop, parent: Path) -> None:
         self._pipeline, self._status = pipeline, pipeline.status
         self.folder = new_folder(parent)
         rotate = pipeline.settings.live.rotate
@@ -154,9 +154,9 @@ class Recorder:
             round(BACKLOG_S * pipeline.rate), BACKLOG_SAMPLES // (pipeline.source.channels + pipeline.columns)
         )
         policy = Policy(backlog, lambda: pipeline.source.can_wait, grace=GRACE_S, batch_s=WRITE_EVERY_S)
-        self._spool: Spool[Block] = Spool("record", self._status, policy, self._deliver, self._finish)
+        self._spool: Spool[LiveBlock] = Spool("record", self._status, policy, self._deliver, self._finish)
 
-    def write(self, block: Block) -> None:
+    def write(self, block: LiveBlock) -> None:
         self._events.extend(event for event in block.events if event.event != "source_moved")
         if block.frames:
             self._spool.put(block, block.frames)
@@ -165,7 +165,7 @@ class Recorder:
         if not self._spool.close():
             self._status.fail("record", cannot_write(self.folder, "the disk does not answer"))
 
-    def _deliver(self, blocks: list[Block]) -> None:
+    def _deliver(self, blocks: list[LiveBlock]) -> None:
         """Write a batch, which is unbroken because the spool only ever drops from its front."""
         start, end = blocks[0].start, blocks[-1].start + blocks[-1].frames
         if self._retry_at is not None and time.monotonic() < self._retry_at:

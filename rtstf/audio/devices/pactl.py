@@ -6,7 +6,7 @@ import subprocess
 import time
 from typing import NamedTuple
 
-from rtstf.audio.devices import Direction
+from rtstf.audio.devices.choice import Direction
 from rtstf.errors import Error
 
 TIMEOUT_S = 3

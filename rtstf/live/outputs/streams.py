@@ -11,16 +11,16 @@ from rtstf.audio.files import cannot_write, writing
 from rtstf.audio.pcm import Encoder, Layout, named_format
 from rtstf.engine.findings import Event
 from rtstf.errors import Error
-from rtstf.live.blocks import Block
-from rtstf.live.pipeline import Pipeline
-from rtstf.live.spool import Policy, Spool
+from rtstf.live.blocks import LiveBlock
+from rtstf.live.loop import LiveLoop
+from rtstf.live.outputs.spool import Policy, Spool
 from rtstf.settings.live import STANDARD_STREAM
 
 BACKLOG_S = 10.0  # of audio, kept for a reader of standard output that pauses
 BACKLOG_EVENTS = 10_000
 
 
-def output_layout(pipeline: Pipeline) -> Layout:
+def output_layout(pipeline: LiveLoop) -> Layout:
     live = pipeline.settings.live
     return Layout(live.output_rate or pipeline.rate, pipeline.columns, named_format(live.format))
 
@@ -43,17 +43,17 @@ class PcmStream:
     """The separated audio as raw PCM, handed to `send` on a thread of its own."""
 
     def __init__(
-        self, where: str, pipeline: Pipeline, policy: Policy, send: Callable[[bytes], None], header: bytes = b""
+        self, where: str, pipeline: LiveLoop, policy: Policy, send: Callable[[bytes], None], header: bytes = b""
     ) -> None:
         self._encoder = Encoder(pipeline.rate, output_layout(pipeline))
         self._send, self._header = send, header
-        self.spool: Spool[Block] = Spool(where, pipeline.status, policy, self._deliver)
+        self.spool: Spool[LiveBlock] = Spool(where, pipeline.status, policy, self._deliver)
 
-    def write(self, block: Block) -> None:
+    def write(self, block: LiveBlock) -> None:
         if block.frames or block.last or self._header:
             self.spool.put(block, block.frames)
 
-    def _deliver(self, blocks: list[Block]) -> None:
+    def _deliver(self, blocks: list[LiveBlock]) -> None:
         header, self._header = self._header, b""
         self._send(header + b"".join(self._encoder.encode(block.audio, last=block.last) for block in blocks))
 
@@ -61,7 +61,7 @@ class PcmStream:
 class StandardOutput:
     """Raw PCM on standard output. When it is the run's only output, its reader sets the pace and ends the run."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: LiveLoop) -> None:
         live = pipeline.settings.live
         self._status = pipeline.status
         self._last_for_audio = not (live.record or live.virtual_mics or live.serve is not None)
@@ -71,7 +71,7 @@ class StandardOutput:
         self._stream = PcmStream("output", pipeline, policy, lambda data: write_all(sys.stdout.fileno(), data))
         self._ended = False
 
-    def write(self, block: Block) -> None:
+    def write(self, block: LiveBlock) -> None:
         self._stream.write(block)
         self._look()
         if self._ended and not self._last_for_audio:
@@ -99,7 +99,7 @@ class StandardOutput:
 class EventsFile:
     """JSON Lines, added to the end of a file or a FIFO, or on standard output. It outlasts a full disk."""
 
-    def __init__(self, pipeline: Pipeline, target: str) -> None:
+    def __init__(self, pipeline: LiveLoop, target: str) -> None:
         self._status, self._path = pipeline.status, Path(target).expanduser()
         self._failing = False
         if target == STANDARD_STREAM:
@@ -115,7 +115,7 @@ class EventsFile:
             "events", self._status, policy, self._deliver, lambda: os.close(self._descriptor)
         )
 
-    def write(self, block: Block) -> None:
+    def write(self, block: LiveBlock) -> None:
         for event in block.events:
             self._spool.put(event, 1)
 

@@ -11,8 +11,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from rtstf.audio.device_link import DeviceLink, Request
-from rtstf.audio.packets import Packet
+from rtstf.audio.devices.link import DeviceLink, Request
+from rtstf.audio.devices.packets import Packet
 from rtstf.audio.pcm import Layout, is_wav, named_format, read_wav_header
 from rtstf.errors import Error, UsageError
 from rtstf.limits import MIN_CHANNELS
@@ -35,7 +35,7 @@ BACKLOG_S = 3.0  # that a microphone's pipe may have gathered while we started
 Captured = tuple[NDArray[Any], float]  # (frames, channels), and the monotonic time of its last frame
 
 
-class Source(Protocol):
+class LiveInput(Protocol):
     name: str
     rate: int
     channels: int
@@ -57,7 +57,7 @@ def enlarge(pipe: int) -> None:
         fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
 
 
-def open_source(settings: Settings, status: Status) -> Source:
+def open_input(settings: Settings, status: Status) -> LiveInput:
     return Pipe(settings, status) if settings.live.input == STANDARD_STREAM else Microphone(settings, status)
 
 

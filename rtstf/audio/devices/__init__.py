@@ -1,0 +1,1 @@
+"""Sound devices: PortAudio, JACK, PulseAudio and PipeWire, each held in a child process."""
