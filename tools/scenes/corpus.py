@@ -54,7 +54,7 @@ class Corpus:
             raise Missing(f"{self.folder / 'speech'} has {len(readers)} readers, and this needs {len(script)}")
         dry = np.zeros((len(script), round(seconds * rate)), np.float32)
         for voice, turns, reader in zip(dry, script, rng.permutation(len(readers)), strict=False):
-            reading = np.concatenate([_utterance(file, rate) for file in rng.permutation(readers[reader])])
+            reading = np.concatenate([utterance(file, rate) for file in rng.permutation(readers[reader])])
             for start, end in turns:
                 turn = voice[round(start * rate) : round(end * rate)]
                 from_edge = np.minimum(np.arange(len(turn)), np.arange(len(turn))[::-1])
@@ -72,7 +72,7 @@ class Corpus:
         return np.stack([np.resize(np.roll(noise, -start), round(seconds * rate)) for start in starts])
 
 
-def _utterance(file: Path, rate: int) -> np.ndarray:
+def utterance(file: Path, rate: int) -> np.ndarray:
     """Return a file without its silent ends, at unit power."""
     speech = read(file, rate)[:, 0]
     loud = np.flatnonzero(np.abs(speech) > np.abs(speech).max() * 10 ** (EDGE_DB / 20))

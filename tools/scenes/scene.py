@@ -26,11 +26,12 @@ class Scene:
     noise: np.ndarray  # (frames, channels): all else
     room: Room | None = None
     paths: Sequence[np.ndarray] = ()  # each talker's position or stops, as `Room.hear` takes them
+    dry: np.ndarray | None = None  # (talkers, frames): what each said, before the room, in a lifelike scene
 
     @cached_property
     def mix(self) -> np.ndarray:
         """The `(frames, channels)` float32 input of a separator."""
-        return self.images.sum(axis=0) + self.noise
+        return np.ascontiguousarray(self.images.sum(axis=0) + self.noise)
 
     @property
     def talkers(self) -> int:
@@ -78,7 +79,8 @@ class Scene:
     def cut(self, start: float, end: float) -> "Scene":
         """The part between two times, of a scene where nobody moves."""
         span = slice(round(start * self.rate), round(end * self.rate))
-        return replace(self, images=self.images[:, span], noise=self.noise[span])
+        dry = None if self.dry is None else self.dry[:, span]
+        return replace(self, images=self.images[:, span], noise=self.noise[span], dry=dry)
 
     def pick(self, channels: Sequence[int]) -> "Scene":
         """The same scene on some of its channels, counted from 0."""
