@@ -8,9 +8,9 @@ from rtstf.errors import Error, UsageError
 if TYPE_CHECKING:
     from rtstf.api import Result, separate
     from rtstf.engine.findings import Event, Talker
-    from rtstf.engine.profile import Profile
     from rtstf.engine.separator import Separator
     from rtstf.live.listening import listen, utterances
+    from rtstf.results.profile import Profile
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,7 +29,7 @@ __all__ = [
 # Imported on first use, so that `rtstf --help` does not wait for numba.
 _HOMES = {
     "Event": "engine.findings",
-    "Profile": "engine.profile",
+    "Profile": "results.profile",
     "Result": "api",
     "Separator": "engine.separator",
     "Talker": "engine.findings",

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rtstf.audio.reading import block_frames
-from rtstf.audio.report import Report, Segment
 from rtstf.batch.separation import Separation
 from rtstf.engine.blocks import Block, as_array, as_block, whole
 from rtstf.engine.findings import Talker
-from rtstf.engine.profile import Profile
 from rtstf.errors import Error
 from rtstf.limits import MAX_CHANNELS
+from rtstf.results.profile import Profile, check_savable
+from rtstf.results.timeline import Segment
 from rtstf.settings import Presets, resolve
 
 
@@ -26,7 +26,7 @@ class Result:
     audio: Block = field(repr=False)  # (frames, sources), aligned with the input
     rate: int
     talkers: tuple[Talker, ...]  # the sources that were found; with `sources` given, any later columns are silent
-    report: Report = field(repr=False)  # what report.json holds, less what concerns files
+    report: dict[str, Any] = field(repr=False)  # what report.json holds, less what concerns files
     profile: Profile = field(repr=False)  # what was learned of the room, for a warm start
 
     @property
@@ -57,6 +57,8 @@ def separate(
     """
     warm_start, path = (profile, None) if isinstance(profile, Profile) else (None, profile)
     settings = resolve(resolve(preset, sources=sources, profile=path, **options), separate={"causal": causal})
+    if settings.save_profile:
+        check_savable(settings.save_profile)
     samples, rate = as_array(audio), whole("rate", rate)
     if 0 < len(samples) <= MAX_CHANNELS < samples.shape[1]:
         raise Error(f"audio has the shape {samples.shape}, and must be (frames, channels): pass its transpose, audio.T")
@@ -69,9 +71,7 @@ def separate(
     separated = np.empty((len(samples), settings.columns), np.float32)
     for block in separation.blocks():
         separated[separation.frames - len(block) : separation.frames] = block
-    report = separation.report()
-    for source in report["sources"]:
-        del source["file"]
+    report = separation.report().as_dict()
     learned = separation.findings.profile()
     if settings.save_profile:
         learned.save(settings.save_profile)

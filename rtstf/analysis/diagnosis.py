@@ -9,12 +9,12 @@ import numpy as np
 from rtstf import stf
 from rtstf.analysis.meters import Levels, Sample, Spectrogram
 from rtstf.analysis.source_sets import SourceSet
-from rtstf.audio.report import Report
 from rtstf.audio.tracks import Tracks
 from rtstf.batch.separation import Separation
 from rtstf.engine.findings import Talker
 from rtstf.errors import Error
 from rtstf.limits import check_stream
+from rtstf.results.report import Report
 from rtstf.settings.schema import Settings
 from rtstf.stf.measures import Cloud
 from rtstf.stf.transforms import Floats
@@ -44,7 +44,7 @@ class Source:
     azimuth: float | None
     delays_ms: tuple[float, ...]
     gains_db: tuple[float, ...]
-    segments: list[list[float]]
+    segments: list[tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def diagnose(tracks: Tracks, settings: Settings, references: SourceSet | None = 
         notes=[*_notes(report), *tracks.faults()],
         channels=channels,
         sources=[
-            Source(t.source, t.channel, t.azimuth, t.delays_ms, t.gains_db, report["sources"][t.source - 1]["segments"])
+            Source(t.source, t.channel, t.azimuth, t.delays_ms, t.gains_db, report.sources[t.source - 1].segments)
             for t in talkers
         ],
         windows=list(_windows(sample, rate, references)),
@@ -139,7 +139,7 @@ def _channels(levels: Levels, microphones: tuple[int, ...], report: Report) -> l
     def decibels(value: float) -> float | None:
         return float(20 * np.log10(value)) if value > 0 else None
 
-    ignored = {entry["channel"]: f"left out: {entry['reason']}" for entry in report["ignored_channels"]}
+    ignored = {entry.channel: f"left out: {entry.reason}" for entry in report.ignored_channels}
     return [
         Channel(
             k + 1,
@@ -185,10 +185,10 @@ def _doubts(
 
 
 def _notes(report: Report) -> Iterator[str]:
-    for entry in report["ignored_channels"]:
-        yield f"channel {entry['channel']} was left out, for all or part of the time: {entry['reason']}"
-    if report["bad_samples"]:
-        yield f"{report['bad_samples']} NaN or infinite samples were taken as silence"
+    for entry in report.ignored_channels:
+        yield f"channel {entry.channel} was left out, for all or part of the time: {entry.reason}"
+    if report.bad_samples:
+        yield f"{report.bad_samples} NaN or infinite samples were taken as silence"
 
 
 def _windows(sample: Sample, rate: int, references: SourceSet | None) -> Iterator[Window]:

@@ -1,12 +1,14 @@
-"""Writing files: audio of any length, and text that is either whole or absent."""
+"""Writing audio files of any length."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, Self
 
+import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
@@ -17,7 +19,6 @@ Subtype = Literal["FLOAT", "PCM_16", "PCM_24", "PCM_32"]
 
 SAMPLE_BYTES: dict[Subtype, int] = {"FLOAT": 4, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4}
 WAV_MAX_BYTES = 2**32 - 2**16  # what a 32-bit size can hold, less room for the header
-BINARY = getattr(os, "O_BINARY", 0)  # Windows opens descriptors as text otherwise
 
 
 def cannot_write(path: Path, cause: object) -> Error:
@@ -31,24 +32,6 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise cannot_write(path, error.strerror or error) from error
-
-
-def write_text(path: Path, text: str, *, private: bool = False) -> None:
-    """Replace `path` in one step, so that no reader and no kill leaves half of it."""
-    draft = path.with_name(f".{path.name}.part")
-    with writing(path):
-        try:
-            with open(_create(draft, os.O_TRUNC, private), "w", encoding="utf-8") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-
-
-def _create(path: Path, flags: int, private: bool) -> int:
-    return os.open(path, os.O_WRONLY | os.O_CREAT | BINARY | flags, 0o600 if private else 0o666)
 
 
 class AudioWriter:
@@ -76,10 +59,14 @@ class AudioWriter:
         small = frames is not None and frames * channels * SAMPLE_BYTES[subtype] <= WAV_MAX_BYTES
         container = "FLAC" if path.suffix == ".flac" else "WAV" if small else "RF64"
         with writing(path):
-            descriptor = _create(path, os.O_EXCL, private)
+            self._raw = open(path, "xb", 0, opener=partial(os.open, mode=0o600 if private else 0o666))  # noqa: SIM115
         try:
-            self._file = soundfile.SoundFile(descriptor, "w", rate, channels, subtype, format=container)
+            self._file = libsndfile.borrow(self._raw, "w", rate, channels, subtype, format=container)
         except soundfile.LibsndfileError as error:
+            with suppress(OSError):  # a full disk leaves a stub, which the next attempt would trip on
+                self._raw.close()
+            with suppress(OSError):
+                path.unlink()
             raise cannot_write(path, libsndfile.last_error()) from error
         if container == "RF64":
             libsndfile.command(self._file, libsndfile.RF64_AUTO_DOWNGRADE, True)
@@ -99,12 +86,30 @@ class AudioWriter:
         if self._keep_current:
             libsndfile.command(self._file, libsndfile.UPDATE_HEADER_NOW)
 
+    def pad_to(self, frames: int) -> None:
+        """Fill a mono WAV with silence up to this length. It is a hole in the file, so hours of it take no time."""
+        if frames > self.frames:
+            try:
+                self.frames = self._file.seek(frames - 1)
+            except soundfile.LibsndfileError as error:
+                raise cannot_write(self.path, error.error_string) from error
+            self.write(np.zeros(1, np.float32))
+
+    def truncate(self, frames: int) -> None:
+        """Cut a WAV off at this length, if the disk allows."""
+        with suppress(soundfile.LibsndfileError):
+            self._file.truncate(frames)
+            self.frames = frames
+
     def close(self) -> None:
         """Finish the header and wait for the disk. Closing twice is harmless."""
         try:
-            self._file.close()
+            with writing(self.path), self._raw:
+                self._file.close()
             if self.path.suffix == ".flac" and self.frames:  # its last frame is written unchecked, on closing
-                soundfile.read(os.open(self.path, os.O_RDONLY | BINARY), start=self.frames - 1)
+                with writing(self.path), self.path.open("rb", 0) as raw, libsndfile.borrow(raw) as file:
+                    file.seek(self.frames - 1)
+                    file.read()
         except soundfile.LibsndfileError as error:
             raise cannot_write(self.path, "its end did not reach the disk") from error
 

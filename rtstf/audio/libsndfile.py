@@ -1,5 +1,7 @@
 """The parts of libsndfile that soundfile does not wrap. Only this module touches soundfile's private names."""
 
+from typing import Any, BinaryIO
+
 import numpy as np
 from numpy.typing import NDArray
 from soundfile import SoundFile, _ffi, _snd
@@ -12,6 +14,14 @@ _SET_RAW_START_OFFSET = 0x1090
 UNKNOWN_FORMAT = 1
 SYSTEM_ERROR = 2
 UNKNOWN_LENGTH = 2**63 - 1
+
+
+def borrow(raw: BinaryIO, *arguments: Any, **options: Any) -> SoundFile:
+    """Open by descriptor, so that the contents decide the format, and any name that the system allows works.
+
+    The caller closes `raw`, since on Windows libsndfile never frees a descriptor that it is given.
+    """
+    return SoundFile(raw.fileno(), *arguments, closefd=False, **options)
 
 
 def command(file: SoundFile, number: int, value: bool = False) -> None:

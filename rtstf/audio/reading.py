@@ -12,7 +12,6 @@ import numpy as np
 from soundfile import LibsndfileError, SoundFile
 
 from rtstf.audio import libsndfile
-from rtstf.audio.files import BINARY
 from rtstf.audio.riff import WavLayout, wav_layout
 from rtstf.engine.blocks import Block
 from rtstf.errors import Error
@@ -84,10 +83,14 @@ class AudioFile:
                 if len(block) and not skipping:
                     yield _realigned(block) if self._low_aligned else block
 
-    def _open(self) -> SoundFile:
-        if self._headerless:
-            return _open_headerless(self.path, self._headerless)
-        return SoundFile(_descriptor(self.path))
+    @contextmanager
+    def _open(self) -> Iterator[SoundFile]:
+        layout = self._headerless
+        form = ("r", layout.rate, layout.channels, layout.subtype, "LITTLE", "RAW") if layout else ()
+        with self.path.open("rb", 0) as raw, libsndfile.borrow(raw, *form) as file:
+            if layout:
+                libsndfile.start_at(file, layout.offset)
+            yield file
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -108,17 +111,6 @@ def _ffmpeg(path: Path) -> str:
     source = path.absolute()  # so that ffmpeg takes no name for an option or a protocol
     target = source.with_name(f"{source.stem}{'-converted' if source.suffix.lower() == '.wav' else ''}.wav")
     return shlex.join(["ffmpeg", "-i", str(source), "-vn", "-c:a", "pcm_f32le", "-rf64", "auto", str(target)])
-
-
-def _descriptor(path: Path) -> int:
-    """Open by descriptor: the contents then decide the format, and any name that the system allows works."""
-    return os.open(path, os.O_RDONLY | BINARY)
-
-
-def _open_headerless(path: Path, layout: WavLayout) -> SoundFile:
-    file = SoundFile(_descriptor(path), "r", layout.rate, layout.channels, layout.subtype, "LITTLE", "RAW")
-    libsndfile.start_at(file, layout.offset)
-    return file
 
 
 def _logged_as_cut(log: str) -> bool:

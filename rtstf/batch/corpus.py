@@ -9,13 +9,13 @@ from pathlib import Path
 
 from msgspec import structs
 
-from rtstf.audio.files import cannot_write
 from rtstf.batch.inputs import find_recordings, read_list
 from rtstf.batch.job import Job, Outcome, attempt, failure, settled
-from rtstf.batch.layout import is_result, sweep
 from rtstf.batch.workers import LocalWorkers, cluster, cores
-from rtstf.engine.profile import Profile
 from rtstf.errors import Error, UsageError
+from rtstf.results.names import is_result
+from rtstf.results.profile import Profile, check_savable
+from rtstf.results.publishing import check_writable, sweep
 from rtstf.settings.schema import Settings
 
 
@@ -43,11 +43,9 @@ def plan(inputs: Sequence[str | Path], settings: Settings) -> list[Job]:
     )
     jobs = [Job(recording.paths, Path(options.output, recording.name), settings) for recording in recordings]
     _protect_inputs(jobs, settings.save_profile)
-    _check_writable(Path(options.output), create=True)
+    check_writable(Path(options.output), folder=True, parents=True)
     if settings.save_profile:
-        if os.path.isdir(settings.save_profile):  # noqa: PTH112
-            raise Error(f"{settings.save_profile} is a folder: give --save-profile a file's name")
-        _check_writable(Path(settings.save_profile).parent, create=False)
+        check_savable(settings.save_profile)
     return jobs
 
 
@@ -59,15 +57,6 @@ def _protect_inputs(jobs: Sequence[Job], save_profile: str | None) -> None:
             raise UsageError(f"the profile would replace the input {path}: give --save-profile another name")
         if any(is_result(p.name) and os.path.realpath(p.parent) in folders for p in (path, real)):
             raise UsageError(f"a result would replace the input {path}: choose another -o")
-
-
-def _check_writable(folder: Path, *, create: bool) -> None:
-    """Refuse a folder that cannot be written, or with `create` made, without leaving anything behind."""
-    existing = next(p for p in (folder, *folder.absolute().parents) if os.path.lexists(p) or not create)
-    if not os.path.isdir(existing):  # noqa: PTH112 (Path's may raise)
-        raise cannot_write(folder, f"{existing} is not a folder")
-    if not os.access(existing, os.W_OK | os.X_OK):
-        raise cannot_write(folder, "Permission denied")
 
 
 def run(jobs: Sequence[Job], progress: Callable[[float], None]) -> Generator[Outcome, None, None]:

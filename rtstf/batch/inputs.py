@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from rtstf.audio.report import REPORT_NAME
-from rtstf.batch.layout import is_result
 from rtstf.errors import Error
+from rtstf.results.names import is_result
 
 # What a folder is searched for. It includes containers that rtstf cannot read, so that none is passed over in silence.
 AUDIO_SUFFIXES = re.compile(
     r"\.(wave?|bwf|rf64|w64|amb|flac|ogg|oga|opus|mp3|aif[fc]?|caf|au|snd|sph|nist|m4a|aac|wma|wv|mka|webm)", re.I
 )
+_OUR_FOLDER = re.compile(r"report(_[0-9]{6,})?\.json|input(_[0-9]{6,})?\.wav")  # a killed recording has no report
 MAX_NAME_BYTES = 240  # file systems take 255; the rest is for a number
 
 
@@ -70,7 +70,8 @@ def _search(top: Path) -> Iterator[tuple[Path, ...]]:
             continue
         seen.add(real)
         folders[:] = _visible(folders)
-        paths = [Path(parent, name) for name in _visible(names) if not (is_result(name) and REPORT_NAME in names)]
+        ours = any(_OUR_FOLDER.fullmatch(name) for name in names)
+        paths = [Path(parent, name) for name in _visible(names) if not (ours and is_result(name))]
         yield tuple(path for path in paths if AUDIO_SUFFIXES.fullmatch(path.suffix))
 
 

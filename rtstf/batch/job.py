@@ -1,19 +1,26 @@
 """One recording, from its files to its folder of results."""
 
-import json
+import hashlib
 import math
 import os
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from rtstf.audio.report import REPORT_NAME, RTTM_NAME, Report, source_file, write_report
+from msgspec import UNSET, UnsetType, structs
+
+from rtstf.audio.reading import AudioFile
 from rtstf.audio.tracks import Tracks
-from rtstf.batch import layout
-from rtstf.batch.outputs import FORMATS, Columns, encode, write_residual
+from rtstf.batch.outputs import FORMATS, encode, write_residual
 from rtstf.batch.separation import Separation
 from rtstf.errors import Error
+from rtstf.results.names import REPORT_NAME, RTTM_NAME, results_in
+from rtstf.results.publishing import draft_of, publish, sweep
+from rtstf.results.report import InputEntry, Report, ResidualEntry
+from rtstf.results.sources import SourceFiles
+from rtstf.settings import resolve
 from rtstf.settings.schema import Settings
 from rtstf.text import counted
 
@@ -52,107 +59,127 @@ def failure(job: Job, cause: object) -> Outcome:
 def settled(job: Job) -> Outcome | None:
     """Return the outcome of a job that must not run, because results that it may not overwrite are in its place."""
     try:
-        if not layout.results_in(job.folder) or job.settings.separate.overwrite:
+        if not results_in(job.folder) or job.settings.separate.overwrite:
             return None
     except Error as error:
         return failure(job, error)
-    if obstacle := _obstacle(job):
-        return failure(job, f"{job.folder} {obstacle}: add --overwrite to replace them, or choose another -o")
-    layout.sweep(job.folder)
-    return Outcome("skipped", f"{job.folder} already holds the results of {job.inputs[0]}; --overwrite does it again")
+    report = Report.read(job.folder / REPORT_NAME)
+    if report is None or not _is_whole(job.folder, report):
+        obstacle = "results, some of them missing or damaged"
+    elif report.inputs != _fingerprints(job):
+        obstacle = "the results of another input, or of another version of this one"
+    elif not _same_settings(report, job.settings):
+        obstacle = "results made with other settings"
+    elif report.profile_sha256 != _digest(job.settings.profile):
+        obstacle = f"results that were not made from the profile {job.settings.profile} as it is now"
+    elif job.settings.save_profile:
+        obstacle = "results, and a profile needs a new run"
+    else:
+        sweep(job.folder)
+        message = f"{job.folder} already holds the results of {job.inputs[0]}; --overwrite does it again"
+        return Outcome("skipped", message, tuple(report.warnings or ()))
+    return failure(job, f"{job.folder} already holds {obstacle}: add --overwrite to replace them, or choose another -o")
 
 
-def _obstacle(job: Job) -> str | None:
-    """Say how the results in the job's folder differ from those that it would make, if they do."""
+def _is_whole(folder: Path, report: Report) -> bool:
+    """Whether every file that the report names is there, at its full length."""
     try:
-        report = json.loads((job.folder / REPORT_NAME).read_bytes())
-        if report.get("inputs") != _fingerprints(job):
-            return "already holds the results of another input, or of another version of this one"
-        if report["settings"] != json.loads(json.dumps(job.settings.of_results().as_preset())):
-            return "already holds results made with other settings"
-        for name in RTTM_NAME, *(entry["file"] for entry in _audio_entries(report)):
-            (job.folder / name).stat()
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        return "already holds results, some of them missing or damaged"
-    return "already holds results, and a profile needs a new run" if job.settings.save_profile else None
+        turns = (folder / RTTM_NAME).read_bytes().count(b"\n")
+        files = [AudioFile(folder / name) for name in report.audio_files]
+    except (OSError, Error):
+        return False
+    return turns == sum(len(source.segments) for source in report.sources) and all(
+        file.frames == report.frames and not file.truncated for file in files
+    )
 
 
-def _fingerprints(job: Job) -> list[dict[str, Any]]:
-    """Return what tells these inputs from others, and from themselves after an edit."""
+def _same_settings(report: Report, settings: Settings) -> bool:
+    """A setting that is newer than the report is taken to have had its default."""
+    try:
+        return resolve(**report.settings).of_results() == settings.of_results()
+    except (Error, TypeError):
+        return False
+
+
+def _fingerprints(job: Job) -> list[InputEntry]:
     fingerprints = []
     for path in job.inputs:
         try:
             status = path.stat()
         except OSError:
             continue  # reading it will say why
-        fingerprints.append({"path": os.path.realpath(path), "bytes": status.st_size, "modified": status.st_mtime})
+        fingerprints.append(InputEntry(os.path.realpath(path), status.st_size, status.st_mtime))
     return fingerprints
 
 
-def _audio_entries(report: Report) -> list[dict[str, Any]]:
-    return [*report["sources"], *([report["residual"]] if "residual" in report else [])]
+def _digest(profile: str | None) -> str | UnsetType:
+    return hashlib.sha256(Path(profile).read_bytes()).hexdigest() if profile else UNSET
 
 
 def _separate(job: Job, progress: Callable[[float], None] | None) -> Outcome:
-    settings, options = job.settings, job.settings.separate
-    inputs = _fingerprints(job)
+    settings = job.settings
+    inputs, digest = _fingerprints(job), _digest(settings.profile)
     tracks = Tracks(job.inputs)
     separation = Separation(tracks.blocks, tracks.rate, tracks.channels, settings)
-    with layout.draft_of(job.folder) as draft:
-        columns = Columns(draft, tracks.rate, tracks.frames)
-        columns.write(separation.blocks(progress and (lambda frames: progress(frames / max(tracks.frames, 1)))))
-        report = separation.report(inputs=inputs)
-        numbers = list(range(1, len(report["sources"]) + 1))
-        if options.mics:
-            numbers = _reorder(report, [index + 1 for index in settings.microphones(tracks.channels)])
-        gain = _write_audio(draft, columns.keep(numbers), tracks, report, settings)
-        report |= {"gain": gain, "warnings": list(_warnings(tracks, report, gain))}
-        write_report(draft, report, job.folder.name)
-        if outcome := settled(job):  # another run has finished it meanwhile
+    with draft_of(job.folder) as draft:
+        if outcome := settled(job):  # another run has done it meanwhile
             return outcome
-        layout.publish(draft, job.folder)
-    layout.sweep(job.folder)
+        with closing(SourceFiles(draft, tracks.rate, frames=tracks.frames)) as files:
+            for block in separation.blocks(progress and (lambda frames: progress(frames / max(tracks.frames, 1)))):
+                files.write(block)
+            report = separation.report()
+            files.extend(len(report.sources))
+        parts = [path.rename(path.with_suffix(".part")) for path in files.paths]
+        order = list(range(1, len(report.sources) + 1))
+        if settings.separate.mics:
+            order = _by_microphone(report, [index + 1 for index in settings.microphones(tracks.channels)])
+        report, gain = _write_audio(draft, [parts[n - 1] for n in order], tracks, _renumbered(report, order), settings)
+        for part in parts[len(order) :]:
+            part.unlink()
+        warnings = list(_warnings(tracks, report, gain))
+        report = structs.replace(report, inputs=inputs, profile_sha256=digest, gain=gain, warnings=warnings)
+        report.write(draft, job.folder.name)
+        publish(draft, job.folder, results_in(job.folder), job.inputs)
     if settings.save_profile:
-        separation.findings.profile().save(settings.save_profile)
-    return Outcome("separated", _summary(job, report), tuple(report["warnings"]))
+        separation.findings.profile().save(settings.save_profile, inputs=job.inputs)
+    return Outcome("separated", _summary(job, report), tuple(warnings))
 
 
-def _reorder(report: Report, microphones: list[int]) -> list[int]:
-    """Where no two sources share a microphone, renumber them in the microphones' order. Return their old numbers."""
-    sources = dict(enumerate(report["sources"], 1))
-    owners = {source["channel"]: number for number, source in sources.items() if source["channel"]}
-    unclaimed = [number for number, source in sources.items() if not source["channel"]]
+def _by_microphone(report: Report, microphones: list[int]) -> list[int]:
+    """Return the sources' numbers, in the microphones' order where no two of them share a microphone."""
+    sources = dict(enumerate(report.sources, 1))
+    owners = {source.channel: number for number, source in sources.items() if source.channel}
+    unclaimed = [number for number, source in sources.items() if not source.channel]
     if len(owners) + len(unclaimed) < len(sources):
         return list(sources)
     if len(sources) == len(microphones):  # one each, so that a silent guest does not shift the others
-        order = [owners.get(channel) or unclaimed.pop(0) for channel in microphones]
-    else:
-        order = [owners[channel] for channel in microphones if channel in owners] + unclaimed
-    report["sources"] = [sources[number] for number in order]
-    for event in report["events"]:
-        if event.get("source") in order:
-            event["source"] = order.index(event["source"]) + 1
-    return order
+        return [owners.get(channel) or unclaimed.pop(0) for channel in microphones]
+    return [owners[channel] for channel in microphones if channel in owners] + unclaimed
 
 
-def _write_audio(draft: Path, parts: list[Path], tracks: Tracks, report: Report, settings: Settings) -> float:
-    """Give the sources their final form, add the residual, and name them in the report. Return the gain applied."""
+def _renumbered(report: Report, order: list[int]) -> Report:
+    events = [e | {"source": order.index(e["source"]) + 1} if e.get("source") in order else e for e in report.events]
+    return structs.replace(report, sources=[report.sources[number - 1] for number in order], events=events)
+
+
+def _write_audio(
+    draft: Path, parts: list[Path], tracks: Tracks, report: Report, settings: Settings
+) -> tuple[Report, float]:
+    """Give the sources their final form, and add the residual. Return a report that names them, and the gain."""
     suffix, subtype = FORMATS[settings.separate.format]
-    if not report["frames"]:
+    if not report.frames:
         suffix = ".wav"  # FLAC has no way to say that its length is 0
-    for number, source in enumerate(report["sources"], 1):
-        source["file"] = source_file(number, suffix)
+    report = report.with_files(suffix)
     if settings.separate.residual:
         heard_at: dict[int, list[Path]] = {}
-        for part, source in zip(parts, report["sources"], strict=True):
-            if source["channel"]:
-                heard_at.setdefault(source["channel"], []).append(part)
+        for part, source in zip(parts, report.sources, strict=True):
+            if source.channel:
+                heard_at.setdefault(source.channel, []).append(part)
         heard_at = dict(sorted(heard_at.items())) or {settings.microphones(tracks.channels)[0] + 1: []}
         parts = [*parts, draft / "residual.part"]
         write_residual(parts[-1], tracks, heard_at)
-        report["residual"] = {"file": f"residual{suffix}", "channels": list(heard_at)}
-    targets = [draft / entry["file"] for entry in _audio_entries(report)]
-    return encode(dict(zip(parts, targets, strict=True)), subtype)
+        report = structs.replace(report, residual=ResidualEntry(f"residual{suffix}", list(heard_at)))
+    return report, encode({part: draft / name for part, name in zip(parts, report.audio_files, strict=True)}, subtype)
 
 
 def _warnings(tracks: Tracks, report: Report, gain: float) -> Iterator[str]:
@@ -162,17 +189,17 @@ def _warnings(tracks: Tracks, report: Report, gain: float) -> Iterator[str]:
 
         yield from unsynchronised(tracks.files)
     name = tracks.files[0].path
-    if not report["frames"]:
+    if not report.frames:
         yield f"{name} holds no audio: its results are empty"
-    if report["bad_samples"]:
-        yield f"{name}: {counted(report['bad_samples'], 'sample')} of NaN or infinity taken as silence"
+    if report.bad_samples:
+        yield f"{name}: {counted(report.bad_samples, 'sample')} of NaN or infinity taken as silence"
     if gain < 1:
         yield f"{name}: all outputs are turned down by {-20 * math.log10(gain):.2f} dB, so that none clips"
 
 
 def _summary(job: Job, report: Report) -> str:
-    words = [f"{job.inputs[0]}: {counted(len(report['sources']), 'source')} in {job.folder}"]
-    words += [f"channel {entry['channel']} ignored ({entry['reason']})" for entry in report["ignored_channels"]]
-    if report["front_back_ambiguous"]:
+    words = [f"{job.inputs[0]}: {counted(len(report.sources), 'source')} in {job.folder}"]
+    words += [f"channel {entry.channel} ignored ({entry.reason})" for entry in report.ignored_channels]
+    if report.front_back_ambiguous:
         words.append("the microphones are in a line, so front and back look alike")
     return "; ".join(words)

@@ -1,7 +1,5 @@
-"""The audio files of one result: the sources, and the residual."""
+"""From float sources to the audio files of one result: the residual, and the integer formats."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +7,6 @@ import numpy as np
 from rtstf.audio.files import AudioWriter, Subtype, writing
 from rtstf.audio.reading import AudioFile, block_frames
 from rtstf.audio.tracks import Tracks
-from rtstf.engine.blocks import Block
 from rtstf.settings.separate import OutputFormat
 
 FORMATS: dict[OutputFormat, tuple[str, Subtype]] = {
@@ -20,48 +17,6 @@ FORMATS: dict[OutputFormat, tuple[str, Subtype]] = {
     "flac24": (".flac", "PCM_24"),
 }
 FULL_SCALE = 32767 / 32768  # the largest sample that every integer format holds
-
-
-class Columns:
-    """The engine's columns as float files. A column gets its file at its first sound, since most stay unclaimed."""
-
-    def __init__(self, folder: Path, rate: int, expected_frames: int) -> None:
-        self._folder = folder
-        self._rate = rate
-        self._expected_frames = expected_frames
-        self._frames = 0
-        self._written: set[int] = set()
-
-    def write(self, blocks: Iterable[Block]) -> None:
-        with ExitStack() as stack:
-            writers: dict[int, AudioWriter] = {}
-            for block in blocks:
-                for source, column in enumerate(block.T, 1):
-                    if source not in writers and column.any():
-                        writers[source] = stack.enter_context(self._begin(source))
-                    if source in writers:
-                        writers[source].write(column)
-                self._frames += len(block)
-
-    def keep(self, sources: Sequence[int]) -> list[Path]:
-        """Return the files of `sources`, silent ones included, and delete the rest."""
-        for source in set(sources) - self._written:
-            self._begin(source).close()
-        for source in self._written - set(sources):
-            self._path(source).unlink()
-        return [self._path(source) for source in sources]
-
-    def _path(self, source: int) -> Path:
-        return self._folder / f"{source}.part"
-
-    def _begin(self, source: int) -> AudioWriter:
-        """Open a column's file, and fill it with the silence so far."""
-        writer = AudioWriter(self._path(source), self._rate, frames=self._expected_frames)
-        self._written.add(source)
-        silence = np.zeros(block_frames(1), np.float32)
-        while writer.frames < self._frames:
-            writer.write(silence[: self._frames - writer.frames])
-        return writer
 
 
 def write_residual(path: Path, tracks: Tracks, heard_at: dict[int, list[Path]]) -> None:

@@ -1,16 +1,16 @@
 """One whole recording through the engine, whether it comes from files or from an array."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
 from rtstf.audio.distinct import DistinctChannels
-from rtstf.audio.report import Report, Timeline, build_report
 from rtstf.engine.blocks import Block
 from rtstf.engine.findings import Findings
-from rtstf.engine.profile import Profile
 from rtstf.limits import check_stream
+from rtstf.results.profile import Profile
+from rtstf.results.report import Report, build_report
+from rtstf.results.timeline import Timeline
 from rtstf.settings.schema import Settings
 
 Read = Callable[[], Iterable[Block]]  # starts again from the beginning each time
@@ -47,9 +47,9 @@ class Separation:
             yield block
         self._timeline.add(self.findings.events())
 
-    def report(self, **fields: Any) -> Report:
+    def report(self) -> Report:
         settings = self._settings.of_results()
-        return build_report(self.findings, self._timeline, settings, rate=self._rate, frames=self.frames, **fields)
+        return build_report(self.findings, self._timeline, settings, rate=self._rate, frames=self.frames)
 
 
 def _refuse_mono(read: Read, microphones: tuple[int, ...]) -> None:

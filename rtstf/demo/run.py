@@ -8,10 +8,11 @@ import soundfile
 
 from rtstf.audio.files import AudioWriter, writing
 from rtstf.batch.job import Job, attempt
-from rtstf.batch.layout import results_in
 from rtstf.demo import scene
 from rtstf.demo.gain import Audio, Outcome, outcomes
 from rtstf.errors import Error
+from rtstf.results.names import results_in
+from rtstf.results.publishing import replacing
 from rtstf.settings import resolve
 
 SAME_WITHIN = 1e-3  # of full scale: rounding differs between machines
@@ -55,8 +56,5 @@ def _read(path: Path) -> Audio:
 
 
 def _write(path: Path, mix: Audio) -> None:
-    draft = path.with_name(f".{path.name}.part")
-    draft.unlink(missing_ok=True)
-    with AudioWriter(draft, scene.RATE, mix.shape[1], "PCM_16", frames=len(mix)) as writer:
+    with replacing(path) as draft, AudioWriter(draft, scene.RATE, mix.shape[1], "PCM_16", frames=len(mix)) as writer:
         writer.write(mix)
-    draft.replace(path)

@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct, to_builtins
 
-from rtstf.engine.profile import Profile
+from rtstf.results.profile import Profile
 
 
 class Event(Struct, frozen=True, omit_defaults=True):

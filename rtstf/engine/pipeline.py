@@ -12,11 +12,11 @@ from rtstf.engine.findings import Event, Talker
 from rtstf.engine.instantaneous import InstantaneousModel
 from rtstf.engine.journal import Journal
 from rtstf.engine.model import Model
-from rtstf.engine.profile import Profile
 from rtstf.engine.room.model import RoomModel
 from rtstf.engine.transform import Framing, Stream, exchange
 from rtstf.engine.warm import profile_of
 from rtstf.engine.wiring import Wiring, first_wiring
+from rtstf.results.profile import Profile
 from rtstf.settings.schema import Settings
 
 REVIEW_S = 0.125  # between updates of the model's signatures

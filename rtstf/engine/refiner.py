@@ -12,10 +12,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from rtstf.engine.blocks import Block
-from rtstf.engine.profile import Profile
 from rtstf.engine.rehearsal import Rehearsed
 from rtstf.engine.script import LATE_S, ROUGH_S, Line, Scene, first_break
 from rtstf.engine.tracker import Tracker
+from rtstf.results.profile import Profile
 from rtstf.settings.schema import Settings
 
 PIECE_S = 0.5  # stretches are made of these

@@ -6,10 +6,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from rtstf.engine.blocks import Block, as_array, as_block, whole
-from rtstf.engine.profile import Profile
 from rtstf.engine.tracker import Tracker
 from rtstf.errors import Error
 from rtstf.limits import check_stream
+from rtstf.results.profile import Profile
 from rtstf.settings import Presets, resolve
 from rtstf.settings.schema import Settings
 

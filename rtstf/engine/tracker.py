@@ -3,8 +3,8 @@
 from rtstf.engine.claims import Claims
 from rtstf.engine.finder import Finder
 from rtstf.engine.pipeline import REVIEW_S, Pipeline
-from rtstf.engine.profile import Profile
 from rtstf.engine.warm import wiring_of
+from rtstf.results.profile import Profile
 from rtstf.settings.schema import Settings
 
 

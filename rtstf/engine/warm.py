@@ -4,8 +4,8 @@ import numpy as np
 
 from rtstf.engine.cast import Cast
 from rtstf.engine.model import Model
-from rtstf.engine.profile import Profile, Seat
 from rtstf.engine.wiring import Wiring
+from rtstf.results.profile import Profile, Seat
 
 
 def profile_of(cast: Cast, model: Model, channels: tuple[int, ...]) -> Profile:

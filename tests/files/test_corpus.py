@@ -64,7 +64,7 @@ def caught_writing(processes):
     """Wait until one of `processes` has a draft open, and return it, suspended there."""
 
     def writing(process):
-        return any(file.path.endswith(".part") and ".partial-" in file.path for file in process.open_files())
+        return any(file.path.endswith(".wav") and ".partial-" in file.path for file in process.open_files())
 
     def catch():
         for process in processes():

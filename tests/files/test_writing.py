@@ -10,9 +10,11 @@ import soundfile
 
 from rtstf import Error
 from rtstf.audio.distinct import DistinctChannels
-from rtstf.audio.files import AudioWriter, write_text
-from rtstf.audio.report import Timeline, rttm
+from rtstf.audio.files import AudioWriter
 from rtstf.engine.findings import Event
+from rtstf.results.publishing import write_text
+from rtstf.results.rttm import rttm
+from rtstf.results.timeline import Timeline
 from rtstf.text import one_line
 from tests.files.helpers import RATE, load, noise
 
@@ -87,8 +89,7 @@ def test_segments_are_merged_and_kept_inside_the_recording():
 
 
 def test_rttm_is_in_order_of_time_with_the_name_as_one_field():
-    report = {"sources": [{"segments": [[2, 3.5]]}, {"segments": [[0.25, 1]]}]}
-    assert rttm(report, "café take\u00a0\n2").splitlines() == [
+    assert rttm([[(2, 3.5)], [(0.25, 1)]], "café take\u00a0\n2").splitlines() == [
         "SPEAKER café_take__2 1 0.250 0.750 <NA> <NA> source_2 <NA> <NA>",
         "SPEAKER café_take__2 1 2.000 1.500 <NA> <NA> source_1 <NA> <NA>",
     ]

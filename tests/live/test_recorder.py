@@ -62,8 +62,8 @@ class Hurried:
 
 
 def test_a_disk_that_hangs_holds_up_nothing_and_what_it_misses_is_counted(tmp_path, monkeypatch):
-    disk, write = threading.Event(), recorder._Track.write
-    monkeypatch.setattr(recorder._Track, "write", lambda *arguments: (disk.wait(), write(*arguments)))
+    disk, write = threading.Event(), recorder.AudioWriter.write
+    monkeypatch.setattr(recorder.AudioWriter, "write", lambda *arguments: (disk.wait(), write(*arguments)))
     audio, status = noise(40), Status()
     pipeline = LiveLoop(Hurried(audio, disk.set), resolve("light", sources=1), status)
     pipeline.run([output := recorder.Recorder(pipeline, tmp_path)])
@@ -76,8 +76,8 @@ def test_a_disk_that_hangs_holds_up_nothing_and_what_it_misses_is_counted(tmp_pa
 
 def test_a_track_past_4_gib_is_whole_even_before_it_is_closed(tmp_path):
     silence, voice = 2**30 + 12_345, noise(0.1, 1)[:, 0]
-    with recorder._Track(tmp_path / "long.wav", RATE) as track:
-        track.start_at(silence)
+    with recorder.AudioWriter(tmp_path / "long.wav", RATE, keep_current=True) as track:
+        track.pad_to(silence)
         track.write(voice)
         end = soundfile.read(track.path, start=silence - 5, dtype="float32")[0]
     track.path.unlink()

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rtstf.audio.report import Timeline
 from rtstf.engine.findings import Event, Findings
-from rtstf.engine.profile import Profile
 from rtstf.engine.recording import RecordingSeparator
 from rtstf.errors import UsageError
+from rtstf.results.profile import Profile
+from rtstf.results.timeline import Timeline
 from rtstf.settings import resolve
 from tools.scenes.scene import Scene
 

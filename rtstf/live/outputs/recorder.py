@@ -1,42 +1,36 @@
 """`--record`: a folder for each run, holding the input, the sources and a report, in one part or many."""
 
 import itertools
-import json
 import math
 import time
 from collections import deque
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
-from soundfile import LibsndfileError
 
-from rtstf.audio.files import AudioWriter, Subtype, cannot_write, write_text, writing
-from rtstf.audio.report import REPORT_NAME, RTTM_NAME, Timeline, build_report, rttm, source_file, written_sources
-from rtstf.engine.findings import Event, Findings
+from rtstf.audio.files import AudioWriter, Subtype, cannot_write, writing
+from rtstf.engine.findings import Event
 from rtstf.errors import Error
 from rtstf.live.blocks import Known, LiveBlock
 from rtstf.live.loop import LiveLoop
 from rtstf.live.outputs.spool import Policy, Spool
+from rtstf.results.names import INPUT_NAME, part_name
+from rtstf.results.report import build_report, source_count
+from rtstf.results.sources import SourceFiles
+from rtstf.results.timeline import Timeline
 
-INPUT_NAME = "input.wav"
 WRITE_EVERY_S = 0.25  # about what SIGKILL costs
 BACKLOG_S = 30.0  # of audio, kept in memory while the disk is slow
 BACKLOG_SAMPLES = 2**24  # 64 MB, which is the tighter bound for large arrays
 GRACE_S = 30.0  # at a stop, complete files matter more than a quick exit
-HEADER_BYTES = 100
 RETRY_S = 2.0  # after the disk has failed
 
 _SUBTYPES: dict[str, Subtype] = {"int16": "PCM_16", "int32": "PCM_32", "float32": "FLOAT"}
-
-
-def part_name(name: str, number: int) -> str:
-    """Return `input.wav` for the first part and `input_000002.wav` for the second, so that names sort in order."""
-    return name if number == 1 else f"{Path(name).stem}_{number:06}{Path(name).suffix}"
 
 
 def new_folder(parent: Path) -> Path:
@@ -52,89 +46,52 @@ def new_folder(parent: Path) -> Path:
     return folder
 
 
-class _Track(AudioWriter):
-    def __init__(self, path: Path, rate: int, channels: int = 1, subtype: Subtype = "FLOAT") -> None:
-        try:
-            super().__init__(path, rate, channels, subtype, keep_current=True, private=True)
-        except Error:
-            with suppress(OSError):
-                if (
-                    path.stat().st_size < HEADER_BYTES
-                ):  # a full disk leaves a stub, which the next attempt would trip on
-                    path.unlink()
-            raise
-
-    def start_at(self, frame: int) -> None:
-        """Begin with silence. It is a hole in the file, so hours of it take no time."""
-        if frame:
-            try:
-                self._file.seek(frame - 1)
-            except LibsndfileError as error:
-                raise cannot_write(self.path, error.error_string) from error
-            self.write(np.zeros(1, np.float32))
-
-    def end_at(self, frame: int) -> None:
-        """Cut off what a failed write left, so that the files of a part have one length."""
-        with suppress(LibsndfileError):
-            self._file.truncate(frame)
-
-
 class _Part:
     """One set of files, which hold an unbroken stretch of the run."""
 
     def __init__(self, folder: Path, number: int, start: int, pipeline: LiveLoop) -> None:
         self.number, self.start, self.end = number, start, start
         self._folder, self._pipeline = folder, pipeline
-        self._tracks: list[_Track] = []  # the input, then source 1, 2, …
+        self._input: AudioWriter | None = None
+        self._sources = SourceFiles(folder, pipeline.rate, live=True, part=number)
 
     def write(self, raw: NDArray[Any], voices: NDArray[np.float32], known: Known) -> None:
         """Add a stretch to all the files, or to none."""
+        if self._input is None:
+            path, subtype = self._folder / part_name(INPUT_NAME, self.number), _SUBTYPES[raw.dtype.name]
+            self._input = AudioWriter(path, self._pipeline.rate, raw.shape[1], subtype, keep_current=True, private=True)
+        count = source_count(known, self._pipeline.settings)
         try:
-            self._add_tracks(raw, known)
-            for track, audio in zip(self._tracks, [raw, *voices.T], strict=False):
-                track.write(audio)
+            self._sources.extend(count)
+            self._input.write(raw)
+            self._sources.write(voices[:, :count])
         except Error:
-            for track in self._tracks:
-                track.end_at(self.end - self.start)
+            self._input.truncate(self.end - self.start)
+            self._sources.truncate(self.end - self.start)
             raise
         self.end += len(raw)
 
     def close(self, events: list[Event], known: Known) -> None:
         """Finish the files and describe them. One that the disk refused from the start leaves nothing behind."""
+        if self._input is None:
+            return
         with ExitStack() as files:
-            for track in self._tracks:
-                if self.end == self.start:
-                    files.callback(track.path.unlink)
-                files.callback(track.close)
+            for path in [self._input.path, *self._sources.paths] if self.end == self.start else ():
+                files.callback(path.unlink)
+            files.callback(self._input.close)
+            files.callback(self._sources.close)
         if self.end == self.start:
             return
         rate, timeline = self._pipeline.rate, Timeline()
         timeline.add(structs.replace(event, time=max(0, event.time - self.start / rate)) for event in events)
-        report = build_report(
-            cast(Findings, replace(known, found=known.found[: len(self._tracks) - 1])),
-            timeline,
-            self._pipeline.settings,
-            rate=rate,
-            frames=self.end - self.start,
-            input=self._path(INPUT_NAME).name,
+        known = replace(known, found=known.found[: len(self._sources.paths)])
+        report = structs.replace(
+            build_report(known, timeline, self._pipeline.settings, rate=rate, frames=self.end - self.start),
+            input=self._input.path.name,
             start_frame=self.start,
             dropped=self._pipeline.status.dropped,
         )
-        for source in report["sources"]:
-            source["file"] = part_name(source["file"], self.number)
-        write_text(self._path(RTTM_NAME), rttm(report, self._path(INPUT_NAME).stem), private=True)
-        write_text(self._path(REPORT_NAME), json.dumps(report, indent=1) + "\n", private=True)
-
-    def _add_tracks(self, raw: NDArray[Any], known: Known) -> None:
-        rate = self._pipeline.rate
-        if not self._tracks:
-            self._tracks.append(_Track(self._path(INPUT_NAME), rate, raw.shape[1], _SUBTYPES[raw.dtype.name]))
-        for source in written_sources(cast(Findings, known), self._pipeline.settings)[len(self._tracks) - 1 :]:
-            self._tracks.append(_Track(self._path(source_file(source)), rate))
-            self._tracks[-1].start_at(self.end - self.start)
-
-    def _path(self, name: str) -> Path:
-        return self._folder / part_name(name, self.number)
+        report.with_files(part=self.number).write(self._folder, self._input.path.stem, part=self.number, private=True)
 
 
 class Recorder:

@@ -1,6 +1,9 @@
 """What was learned of a fixed room, as plain versioned data."""
 
+import logging
 import os
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -8,12 +11,17 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from rtstf.errors import Error
+from rtstf.audio.files import writing
+from rtstf.errors import Error, UsageError
 from rtstf.limits import MAX_SOURCES
+from rtstf.results.publishing import check_writable, write_text
 from rtstf.settings.schema import Settings
 
 FORMAT = 1
 MOST_BYTES = 64_000_000  # over the largest that any settings give
+VERSION_WITHIN_BYTES = 2**16
+
+log = logging.getLogger("rtstf")
 
 Finite = Annotated[float, msgspec.Meta(ge=-1e3, le=1e3)]
 Positive = Annotated[float, msgspec.Meta(ge=1e-3, le=1e3)]
@@ -28,7 +36,7 @@ class Seat(msgspec.Struct, frozen=True):
     statistics: bytes  # little-endian float32, (bins, wired²); empty if the model keeps none by frequency
 
 
-class _Header(msgspec.Struct):
+class _ProfileVersion(msgspec.Struct):
     rtstf_profile: int
 
 
@@ -68,20 +76,42 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True):
         if settings.positions and self.positions and settings.positions != self.positions:
             raise Error(f"the profile is from another array, whose microphones stand elsewhere: {cure}")
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        from rtstf.audio.files import write_text
-
-        write_text(Path(path), msgspec.json.encode(self).decode() + "\n")
+    def save(self, path: str | os.PathLike[str], *, inputs: Iterable[Path] = ()) -> None:
+        """Write a file no more readable than `inputs`. Only a profile is replaced, and never by an empty one."""
+        target = check_savable(path)
+        with writing(target):
+            if not self.seats and target.exists() and target.stat().st_size:
+                log.warning("nobody was heard, so the profile %s is left as it was", path)
+            else:
+                write_text(target, msgspec.json.encode(self).decode() + "\n", inputs)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         try:
             with Path(path).open("rb") as file:
                 text = file.read(MOST_BYTES).decode("utf-8-sig")
-            if msgspec.json.decode(text, type=_Header).rtstf_profile > FORMAT:
+            if msgspec.json.decode(text, type=_ProfileVersion).rtstf_profile > FORMAT:
                 raise Error(f"the profile {path} is from a newer rtstf: upgrade, or save a new one")
             return msgspec.json.decode(text, type=cls)
         except OSError as error:
             raise Error(f"cannot read the profile {path}: {error.strerror}; save one with --save-profile") from error
         except (msgspec.MsgspecError, ValueError) as error:
             raise Error(f"{path} is not a profile ({error}): save one with --save-profile") from error
+
+
+def check_savable(path: str | os.PathLike[str]) -> Path:
+    """Refuse a place where no profile can be saved, or that holds anything else. Return it, with links followed."""
+    target = Path(os.path.realpath(path))
+    check_writable(target)
+    check_writable(target.parent, folder=True)
+    with writing(target):
+        if os.path.exists(path) and not (target.is_file() and _is_replaceable(target)):  # noqa: PTH110
+            raise UsageError(f"{path} is not a profile, and would be replaced: save the profile under another name")
+    return target
+
+
+def _is_replaceable(path: Path) -> bool:
+    """Whether a file is empty or a profile, even a damaged one. Tools that sort JSON's keys move the version down."""
+    with path.open("rb") as file:
+        start = file.read(VERSION_WITHIN_BYTES)
+    return not start or bool(re.match(rb'(\xef\xbb\xbf)?\s*\{[^{]*"rtstf_profile"\s*:', start))
