@@ -8,9 +8,9 @@ from rtstf.errors import Error, UsageError
 if TYPE_CHECKING:
     from rtstf.api import Result, separate
     from rtstf.engine.findings import Event, Talker
-    from rtstf.engine.separator import Separator
     from rtstf.live.listening import listen, utterances
     from rtstf.results.profile import Profile
+    from rtstf.separator import Separator
 
 __version__ = "0.1.0"
 __all__ = [
@@ -31,7 +31,7 @@ _HOMES = {
     "Event": "engine.findings",
     "Profile": "results.profile",
     "Result": "api",
-    "Separator": "engine.separator",
+    "Separator": "separator",
     "Talker": "engine.findings",
     "listen": "live.listening",
     "separate": "api",

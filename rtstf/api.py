@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rtstf.arrays import as_array, as_block, whole
 from rtstf.audio.reading import block_frames
 from rtstf.batch.separation import Separation
-from rtstf.engine.blocks import Block, as_array, as_block, whole
+from rtstf.engine.blocks import Block
 from rtstf.engine.findings import Talker
 from rtstf.errors import Error
 from rtstf.limits import MAX_CHANNELS

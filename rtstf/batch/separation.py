@@ -1,17 +1,20 @@
 """One whole recording through the engine, whether it comes from files or from an array."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rtstf.audio.distinct import DistinctChannels
 from rtstf.engine.blocks import Block
-from rtstf.engine.findings import Findings
 from rtstf.limits import check_stream
 from rtstf.results.profile import Profile
 from rtstf.results.report import Report, build_report
 from rtstf.results.timeline import Timeline
 from rtstf.settings.schema import Settings
+
+if TYPE_CHECKING:
+    from rtstf.separator import RecordingSeparator
 
 Read = Callable[[], Iterable[Block]]  # starts again from the beginning each time
 
@@ -24,7 +27,7 @@ class Separation:
         check_stream(rate, len(microphones))
         _refuse_mono(read, microphones)
 
-        from rtstf.engine.recording import RecordingSeparator  # only now: a refusal should not wait for numba
+        from rtstf.separator import RecordingSeparator  # only now: a refusal should not wait for numba
 
         self._engine = RecordingSeparator(rate, channels, settings, causal=settings.separate.causal, profile=profile)
         self._timeline = Timeline()
@@ -34,8 +37,8 @@ class Separation:
         self.frames = 0  # separated so far
 
     @property
-    def findings(self) -> Findings:
-        return self._engine.findings
+    def findings(self) -> "RecordingSeparator":
+        return self._engine
 
     def blocks(self, progress: Callable[[float], None] | None = None) -> Iterator[Block]:
         """Yield `(frames, columns)`, aligned with the input. `progress` is given the frames of input dealt with."""

@@ -4,8 +4,6 @@ from typing import Any, Protocol
 
 from msgspec import Struct, to_builtins
 
-from rtstf.results.profile import Profile
-
 
 class Event(Struct, frozen=True, omit_defaults=True):
     """Something that happened, at `time` seconds of input.
@@ -58,6 +56,3 @@ class Findings(Protocol):
 
     def events(self) -> list[Event]:
         """Return the events since the last call."""
-
-    def profile(self) -> Profile:
-        """Return what was learned of the room, for a warm start."""

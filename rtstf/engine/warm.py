@@ -1,33 +1,21 @@
-"""From the engine's state to a profile, and back."""
+"""What the engine has learned of a room, and can start from."""
+
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rtstf.engine.cast import Cast
-from rtstf.engine.model import Model
-from rtstf.engine.wiring import Wiring
-from rtstf.results.profile import Profile, Seat
+from rtstf.engine.frontend.selection import Selection
 
 
-def profile_of(cast: Cast, model: Model, channels: tuple[int, ...]) -> Profile:
-    """`channels` are the caller's numbers for the microphones."""
-    seats = tuple(
-        Seat(
-            channel=channels[cast.roles[n].reference],
-            delays_ms=tuple((cast.delay[n] - np.median(cast.delay[n])).tolist()),
-            gains=tuple(cast.gain[n].tolist()),
-            statistics=model.statistics(n + 1).astype("<f4").tobytes(),
-        )
-        for n in cast.by_column()
-    )
-    return Profile(
-        channels=channels,
-        positions=model.settings.positions,
-        wired=tuple(channels[m] for m in cast.wiring.microphones),
-        trims=cast.wiring.trims,
-        bin_hz=model.framing.bin_hz,
-        seats=seats,
-    )
+class KnownSource(NamedTuple):
+    reference: int  # the microphone, from 0, at which it is heard
+    delays_ms: tuple[float, ...]  # one a slot
+    gains: tuple[float, ...]
+    statistics: NDArray[np.float32]  # (bins, slots²), or empty
 
 
-def wiring_of(profile: Profile) -> Wiring:
-    return Wiring(tuple(map(profile.channels.index, profile.wired)), profile.trims)
+class Room(NamedTuple):
+    selection: Selection
+    bin_hz: float
+    seats: tuple[KnownSource, ...]  # in the order of their outputs

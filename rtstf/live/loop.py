@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from rtstf.audio.distinct import DistinctChannels
 from rtstf.engine.findings import Event
-from rtstf.engine.separator import Separator
 from rtstf.errors import Error
 from rtstf.limits import check_stream
 from rtstf.live.blocks import Known, LiveBlock, LiveEvent
 from rtstf.live.inputs import LiveInput
 from rtstf.live.status import Status
+from rtstf.separator import Separator
 from rtstf.settings.schema import Settings
 
 REFRESH_S = 0.25  # of audio: how old a block's talkers may be when no event has touched them

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtstf.engine.separator import Separator
 from rtstf.errors import Error, UsageError
 from rtstf.limits import MAX_CHANNELS, MIN_CHANNELS
 from rtstf.live.inputs import LiveInput, open_input
 from rtstf.live.loop import as_float
 from rtstf.live.status import Status
+from rtstf.separator import Separator
 from rtstf.settings import resolve
 from rtstf.text import counted
 

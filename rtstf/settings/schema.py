@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, structs, to_builtins
 
+from rtstf.engine.config import EngineSettings
 from rtstf.errors import Error
 from rtstf.limits import MAX_SOURCES
-from rtstf.settings.engine import EngineSettings
 from rtstf.settings.live import LiveSettings
 from rtstf.settings.separate import SeparateSettings
 from rtstf.text import counted

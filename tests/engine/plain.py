@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtstf.engine.compiled.lanes import WIDTH
+from rtstf.engine.simd.options import WIDTH
 
 
 def complex_of(lanes):

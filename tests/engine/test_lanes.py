@@ -4,9 +4,10 @@ from copy import deepcopy
 
 import numpy as np
 
-from rtstf.engine.compiled.kernels import kernel
-from rtstf.engine.compiled.lanes import WIDTH, exp2, imag, largest, log2, real, row, total, turn
-from rtstf.engine.compiled.records import Floats1, Floats2, Record, zeros
+from rtstf.engine.simd.kernels import kernel
+from rtstf.engine.simd.lanes import exp2, imag, largest, log2, real, row, total, turn
+from rtstf.engine.simd.options import WIDTH
+from rtstf.engine.simd.records import Floats1, Floats2, Record, zeros
 
 
 class Trial(Record):

@@ -3,7 +3,7 @@
 import numpy as np
 
 import rtstf
-from rtstf.engine.recording import RecordingSeparator
+from rtstf.separator import RecordingSeparator
 from rtstf.settings import resolve
 from tests.conftest import room_scene
 

@@ -9,6 +9,9 @@ from hypothesis import strategies as st
 from scipy.signal import welch
 
 import rtstf
+from rtstf.engine.tuning import Tuning
+from rtstf.separator import RecordingSeparator
+from rtstf.settings import resolve
 from tests.conftest import room_scene
 
 from .streams import bursts, dry, level_db, pans, run
@@ -47,6 +50,41 @@ def test_integers_and_other_layouts_give_the_same(two_talkers):
         np.testing.assert_array_equal(run(form)[1], expected)
 
 
+def test_16_bit_values_in_lists_or_wider_integers_are_separated(two_talkers):
+    integers = (two_talkers.mix * 32_768).astype("i8")
+    for form in integers, integers.tolist(), integers.astype("i4"), (integers + 32_768).astype("u8"):
+        assert two_talkers.gain(rtstf.separate(form, 16_000, causal=True).audio) > 14
+
+
+def test_channels_are_picked_as_the_error_says(two_talkers):
+    picked = rtstf.Separator(16_000, 4, preset={"channels": "1-3"}).process(two_talkers.mix)
+    np.testing.assert_array_equal(picked, rtstf.Separator(16_000, 3).process(two_talkers.mix[:, :3]))
+
+
+def test_the_stream_goes_on_after_any_number_of_flushes(two_talkers):
+    separator, _ = run(two_talkers.mix)
+    for _ in range(2000):
+        separator.flush()
+    assert two_talkers.gain(separator.process(np.pad(two_talkers.mix, ((0, 1024), (0, 0))))[1024:]) > 14
+    assert separator.found == (1, 2)
+
+
+@pytest.mark.parametrize("preset", ["default", "instantaneous"])
+@pytest.mark.parametrize("sources", [2, 3, 4])
+def test_the_linear_filter_stays_near_the_level_of_its_input(three_talkers, preset, sources):
+    voices = run(three_talkers.mix, sources=sources, preset=preset, filter="linear")[1]
+    assert 0.1 < abs(voices).max() < 2 * abs(three_talkers.mix).max()
+
+
+def test_a_change_of_tuning_reaches_the_kernels(two_talkers):
+    usual, same, blunt = (
+        np.concatenate(list(RecordingSeparator(16_000, 4, resolve(), causal=True, tuning=t).run([two_talkers.mix])))
+        for t in (None, Tuning(), Tuning(least_share=0.5))
+    )
+    np.testing.assert_array_equal(same, usual)
+    assert two_talkers.gain(blunt) < two_talkers.gain(usual) - 5
+
+
 @pytest.mark.parametrize("rate", [16_000, 48_000])
 @pytest.mark.parametrize("steady", [False, True])
 def test_a_lone_source_keeps_its_level_in_every_octave(rate, steady):
@@ -75,7 +113,7 @@ def test_the_linear_filter_separates(two_talkers):
     assert two_talkers.gain(run(two_talkers.mix, filter="linear")[1]) > 7
 
 
-@pytest.mark.parametrize(("preset", "tolerance"), [("default", 0.06), ("instantaneous", 0.02)])
+@pytest.mark.parametrize(("preset", "tolerance"), [("default", 0.02), ("instantaneous", 0.02)])
 def test_a_known_mixing_is_recovered(preset, tolerance):
     mixing = pans(10, 45, 80)
     separator, _ = run(dry(3) @ mixing.T, sources=3, preset=preset)
@@ -116,6 +154,9 @@ def test_a_shorter_memory_follows_a_changed_room_sooner():
         (lambda: rtstf.Separator(16_000, 10_000), "--channels"),
         (lambda: rtstf.Separator(10**9, 2), "resample"),
         (lambda: rtstf.Separator("fast", 2), "whole number"),
+        (lambda: rtstf.Separator(16_000, 4, channels="1-3"), "to pick some"),
+        (lambda: rtstf.Separator(16_000, channels=[1, 2]), "to pick some"),
+        (lambda: rtstf.Separator(16_000, 2).process(np.full((9, 2), 2**40)), "64-bit"),
         (lambda: rtstf.Separator(16_000, 2, 9), "sources"),
         (lambda: rtstf.Separator(16_000, 2, engine={"hop_ms": 64}), "twice hop_ms"),
         (lambda: rtstf.Separator(16_000, 2, profile=3), "not a profile"),

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from rtstf.engine.transform import Fourier, Framing, Stream, backward, cut, exchange, forward, overlap_add
+from rtstf.engine.frontend.stft import Fourier, Framing, Stream, backward, cut, exchange, forward, overlap_add
+from rtstf.engine.tuning import Tuning
 from rtstf.settings import resolve
 
 from .plain import assert_near
@@ -12,7 +13,7 @@ from .plain import assert_near
 @pytest.mark.parametrize("rate", [8000, 16_000, 22_050, 44_100, 192_000])
 @pytest.mark.parametrize(("preset", "most_ms"), [("default", 64), ("light", 64), ("low-latency", 16)])
 def test_it_reconstructs_exactly_within_the_promised_latency(rate, preset, most_ms):
-    framing = Framing(rate, resolve(preset).engine)
+    framing = Framing(rate, resolve(preset).engine, Tuning())
     stream, fourier = Stream((0, 1, 2), 3, framing), Fourier(3, framing.size)
     audio = np.random.default_rng(0).uniform(-1, 1, (rate // 2, 3)).astype("f4")
     output, done = np.zeros_like(audio), 0
@@ -22,13 +23,13 @@ def test_it_reconstructs_exactly_within_the_promised_latency(rate, preset, most_
             cut(stream, np.arange(3), framing.analysis, 0, fourier)
             forward(fourier)
             backward(fourier)
-            overlap_add(stream, fourier, framing.synthesis, framing.latency, True)
+            overlap_add(stream, fourier, framing.synthesis)
     assert framing.latency <= most_ms * rate / 1000
     np.testing.assert_allclose(output[framing.latency :], audio[: -framing.latency], atol=1e-5)
 
 
 def test_a_frame_is_the_spectrum_of_the_cleaned_samples():
-    framing = Framing(16_000, resolve().engine)
+    framing = Framing(16_000, resolve().engine, Tuning())
     stream, fourier = Stream((2, 0), 1, framing), Fourier(2, framing.size)
     audio = np.random.default_rng(0).uniform(-1, 1, (5000, 3)).astype("f4")
     audio[4000, 0], audio[4500, 2], audio[4600, 1] = np.nan, -np.inf, np.nan

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from rtstf.engine.findings import Event, Findings
-from rtstf.engine.recording import RecordingSeparator
+from rtstf.engine.findings import Event
+from rtstf.engine.tuning import Tuning
 from rtstf.errors import UsageError
 from rtstf.results.profile import Profile
 from rtstf.results.timeline import Timeline
+from rtstf.separator import RecordingSeparator
 from rtstf.settings import resolve
 from tools.scenes.scene import Scene
 
@@ -21,7 +22,7 @@ by -n), a preset's name or file, and KEY=VALUE for a setting. For example: live,
 @dataclass(frozen=True)
 class Run:
     audio: np.ndarray  # (frames, columns), aligned with the input
-    findings: Findings
+    findings: RecordingSeparator
     events: list[Event]
     latency: float  # s
 
@@ -53,17 +54,21 @@ class System:
     def given(self, **options: Any) -> "System":
         return replace(self, options=self.options | options)
 
-    def run(self, scene: Scene, mix: np.ndarray | None = None, profile: Profile | None = None) -> Run:
+    def run(
+        self, scene: Scene, mix: np.ndarray | None = None, profile: Profile | None = None, tuning: Tuning | None = None
+    ) -> Run:
         """Separate a scene, or `mix` in its place, by the engine behind `separate` and `live`."""
         mix = np.ascontiguousarray(scene.mix if mix is None else mix, np.float32)
         settings = resolve(self.presets, **{"sources": scene.talkers if self.told else None} | self.options)
-        separator = RecordingSeparator(scene.rate, mix.shape[1], settings, causal=self.causal, profile=profile)
+        separator = RecordingSeparator(
+            scene.rate, mix.shape[1], settings, causal=self.causal, profile=profile, tuning=tuning
+        )
         blocks, events = [], []
         for block in separator.run(mix[at : at + scene.rate] for at in range(0, len(mix), scene.rate)):
             blocks.append(block.copy())
-            events += separator.findings.events()
-        events += separator.findings.events()
-        return Run(np.concatenate(blocks), separator.findings, events, settings.engine.latency_ms / 1000)
+            events += separator.events()
+        events += separator.events()
+        return Run(np.concatenate(blocks), separator, events, settings.engine.latency_ms / 1000)
 
     def gain(self, scene: Scene) -> float:
         return scene.gain(self.run(scene).audio)

@@ -1,0 +1,204 @@
+"""One estimate a short frame of the direct sound's signature: a TDOA and a signed gain for each microphone.
+
+The time differences of arrival start at the peaks of GCC-PHAT (Knapp and Carter, 1976), in which each bin is weighted
+by its onset, since the direct sound arrives before its reflections. They are then refined by regression.
+"""
+
+import numpy as np
+
+from rtstf.engine.frontend.selection import Selection
+from rtstf.engine.frontend.stft import TINY, Fourier
+from rtstf.engine.simd.kernels import inline, kernel
+from rtstf.engine.simd.lanes import (
+    Lanes,
+    complex_row,
+    conj,
+    exp2,
+    fill,
+    imag,
+    interleave,
+    largest,
+    maximum,
+    minimum,
+    pair,
+    power,
+    real,
+    row,
+    split,
+    sqrt,
+    total,
+    turn,
+)
+from rtstf.engine.simd.options import BAND, WIDTH
+from rtstf.engine.simd.records import Floats1, Floats2, Floats3, Ints, Record, zeros
+from rtstf.engine.tuning import Tuning
+
+TOP_HZ = 6000  # speech has little above this
+LOWEST_KHZ = 0.1  # and rumble has much below this
+LAGS = 1024  # points of a cross-correlation: 1/32 ms apart
+MOST_LAG = 192  # of those points, either way: 6 ms, or microphones 2 m apart
+FIRST_FLOOR_S = 0.06  # sooner, a minimum is only chance
+LONG_SILENCE_S = 0.6  # longer than a noise gate's pauses in speech, and shorter than a lost device
+SILENT_FLOOR = 0.005  # of the usual energy
+LEAST_WEIGHT = 2.0  # bins' worth of onsets; with less, a frame has no estimate
+
+
+class Tdoa(Record):
+    """A short frame, and its estimate."""
+
+    tuning: Tuning
+    step_s: float  # between frames
+    heard_s: float
+    onset_past: float  # the weight of the past, a step
+    floor_rise: float  # a step
+    lag_ms: float  # between points of a correlation
+    microphones: Ints
+    trims: Floats1
+    khz: Floats1  # (bins,)
+    points: Floats3  # (tiles, slots, 2 WIDTH): of unit length
+    past: Floats1  # (bins,): smoothed energy
+    usual: Floats1  # (bins,): energy, smoothed more
+    floor: Floats1  # (bins,): its running minimum: the steady noise
+    risen: Floats1  # (bins,): the share of the energy that stands clear of that
+    onsets: Floats1  # (bins,): the share of the energy that is new
+    fit: Floats1  # (bins,): |aᴴz|²
+    agreement: Floats1  # (bins,): with the estimate, from 0 to 1
+    correlations: Fourier
+    steered: Floats2  # scratch
+    sums: Floats3  # scratch
+    weight: float  # the sum of `onsets`
+    strongest: int  # the slot that the correlations are against
+    delay: Floats1  # (slots,) in ms
+    gain: Floats1  # (slots,); negative for inverted polarity
+    precision: float  # of the estimate: more with more bins that agree, and with higher ones
+
+    def __init__(self, selection: Selection, rate: int, size: int, step_s: float, tuning: Tuning) -> None:
+        self.tuning, bin_hz, slots = tuning, rate / size, len(selection)
+        bins = min(round(TOP_HZ / bin_hz / BAND), size // 2 // BAND) * BAND
+        self.microphones, self.trims = np.array(selection.microphones), np.array(selection.trims)
+        self.onset_past, self.lag_ms = np.exp(-step_s / tuning.onset_s), 1000 / bin_hz / LAGS
+        self.khz = np.arange(bins) * bin_hz / 1000
+        self.points = zeros(bins // WIDTH, slots, 2 * WIDTH)
+        self.past, self.onsets, self.fit, self.agreement = zeros(4, bins)
+        self.usual, self.floor, self.risen = zeros(3, bins)
+        self.step_s, self.floor_rise = step_s, 10 ** (tuning.floor_rise_db * step_s / 10)
+        self.correlations = Fourier(slots - 1, LAGS)
+        self.steered, self.sums = zeros(slots, 2 * WIDTH), zeros(slots, 3, WIDTH)
+        self.delay, self.gain = zeros(2, slots)
+
+    def pass_silence(self, seconds: float) -> None:
+        """A short digital silence shows that the sound is not steady. After a long one, nothing is known."""
+        if seconds < LONG_SILENCE_S:
+            self.floor[:] = np.maximum(self.usual * SILENT_FLOOR, TINY)
+        else:
+            self.heard_s = 0.0
+
+
+@inline
+def _find_onsets(b: Tdoa, t: int, energy: Lanes) -> None:
+    tuning = b.tuning
+    past, usual, floor = row(b.past), row(b.usual), row(b.floor)
+    audible = minimum(maximum(row(b.khz)[t] * (2 / LOWEST_KHZ) - 1.0, 0.0), 1.0)
+    row(b.onsets)[t] = maximum(1.0 - tuning.onset_margin * past[t] / energy, 0.0) * audible
+    past[t] = energy + b.onset_past * (past[t] - energy)
+    usual[t] += (energy - usual[t]) * (b.step_s / min(b.heard_s, tuning.usual_s))
+    floor[t] = minimum(floor[t] * b.floor_rise, usual[t]) if b.heard_s > FIRST_FLOOR_S else usual[t]
+    row(b.risen)[t] = maximum(1.0 - tuning.over_floor * floor[t] / energy, 0.0)
+
+
+@kernel
+def correlate(b: Tdoa, short: Fourier) -> bool:
+    """Weight the bins by their onsets, which carry the direct sound. Return whether there are enough for an estimate.
+
+    Leaves the spectra of GCC-PHAT against the strongest microphone r: onset · z_m z_r* / |z_m z_r*|.
+    """
+    size, tiles = len(b.gain), len(b.points)
+    onsets, khz = row(b.onsets), row(b.khz)
+    b.heard_s += b.step_s
+    for t in range(tiles):
+        z, energy = complex_row(b.points, t), fill(TINY)
+        for m in range(size):
+            z[m] = split(complex_row(short.spectra, b.microphones[m])[t]) * b.trims[m]
+            energy += power(z[m])
+        scale = 1.0 / sqrt(energy)
+        for m in range(size):
+            z[m] *= scale
+        _find_onsets(b, t, energy)
+    b.weight, b.strongest = 0.0, 0
+    for m in range(size):
+        level = fill(1e-12)
+        for t in range(tiles):
+            level += onsets[t] * power(complex_row(b.points, t)[m])
+        b.gain[m] = np.sqrt(total(level))
+        b.weight += total(level)
+        if b.gain[m] > b.gain[b.strongest]:
+            b.strongest = m
+    for other in range(size - 1):
+        m = other + (other >= b.strongest)
+        for t in range(tiles):
+            z = complex_row(b.points, t)
+            cross = z[m] * conj(z[b.strongest]) * turn(khz[t] * (b.lag_ms * LAGS / 2))  # lag 0 goes to the middle
+            complex_row(b.correlations.spectra, other)[t] = interleave(cross * (onsets[t] / sqrt(power(cross) + 1e-12)))
+    return b.weight > LEAST_WEIGHT
+
+
+@inline
+def _start_at_peak(b: Tdoa, other: int) -> None:
+    """Set a slot's delay and polarity from the peak of its cross-correlation."""
+    curves, inverted = b.correlations.samples, b.tuning.inverted
+    best, first = -1.0, LAGS // 2
+    for start in range(LAGS // 2 - MOST_LAG, LAGS // 2 + MOST_LAG, WIDTH):
+        values = row(curves, other, start)[0]
+        peak = largest(maximum(values, -inverted * values))
+        if peak > best:
+            best, first = peak, start
+    best, lag = -1.0, first
+    for n in range(first, first + WIDTH):
+        peak = max(curves[other, n], -inverted * curves[other, n])
+        if peak > best:
+            best, lag = peak, n
+    before, here, after = curves[other, lag - 1], curves[other, lag], curves[other, lag + 1]
+    bend = before - 2 * here + after
+    vertex = 0.5 * (before - after) / bend if abs(bend) > abs(before - after) else 0.0
+    m = other + (other >= b.strongest)
+    b.delay[m] = (lag + vertex - LAGS // 2) * b.lag_ms
+    b.gain[m] *= 1 if here >= 0 else -1
+
+
+@kernel
+def estimate(b: Tdoa) -> None:
+    """Start from the correlations' peaks, and refine by regression on the bins that agree."""
+    tuning = b.tuning
+    size, onsets, khz, steered = len(b.gain), row(b.onsets), row(b.khz), complex_row(b.steered)
+    b.delay[b.strongest] = 0.0
+    for other in range(size - 1):
+        _start_at_peak(b, other)
+    steepness = 1 / (np.log(2.0) * tuning.agreement * np.sqrt(size - 1.0))
+    agreed, height = fill(0.0), fill(0.0)
+    for _ in range(tuning.refinements):
+        norm = TINY
+        for m in range(size):
+            norm += b.gain[m] * b.gain[m]
+            row(b.sums, m)[0] = row(b.sums, m)[1] = row(b.sums, m)[2] = fill(1e-15)
+        agreed, height, scale = fill(1e-12), fill(0.0), 1 / np.sqrt(norm)
+        for t in range(len(b.points)):
+            beam = pair(0.0, 0.0)
+            for m in range(size):
+                steered[m] = complex_row(b.points, t)[m] * turn(khz[t] * b.delay[m])
+                beam += steered[m] * (b.gain[m] * scale)
+            row(b.fit)[t] = power(beam)
+            row(b.agreement)[t] = exp2((power(beam) - 1.0) * steepness)
+            weight = row(b.agreement)[t] * onsets[t]
+            agreed += weight
+            height += weight * khz[t]
+            for m in range(size):
+                sums, fit = row(b.sums, m), steered[m] * (conj(beam) * weight)
+                sums[0] += real(fit)
+                sums[1] += imag(fit) * khz[t]
+                sums[2] += sqrt(power(fit) + TINY) * khz[t] * khz[t]
+        for m in range(size):
+            sums = row(b.sums, m)
+            b.gain[m] = total(sums[0]) / total(agreed)
+            if abs(b.gain[m]) > 1e-4:
+                b.delay[m] -= total(sums[1]) / total(sums[2]) / (2 * np.pi if b.gain[m] > 0 else -2 * np.pi)
+    b.precision = np.sqrt(total(agreed)) * (total(height) + LOWEST_KHZ * total(agreed)) / b.weight

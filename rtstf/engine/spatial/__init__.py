@@ -1,0 +1,1 @@
+"""The running estimate of the mixing, and the filters that undo it."""

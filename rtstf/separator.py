@@ -1,0 +1,182 @@
+"""The two ways into the engine, with the checks of what callers give it: a stream, and a whole recording."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rtstf.arrays import as_array, as_block, whole
+from rtstf.engine.alignment import Aligner
+from rtstf.engine.blocks import Block
+from rtstf.engine.config import Config
+from rtstf.engine.findings import Event, Talker
+from rtstf.engine.frontend.selection import Selection
+from rtstf.engine.offline.engine import OfflineEngine
+from rtstf.engine.online import OnlineEngine
+from rtstf.engine.tuning import Tuning
+from rtstf.engine.warm import KnownSource, Room
+from rtstf.errors import Error, UsageError
+from rtstf.limits import check_stream
+from rtstf.results.profile import Profile, Seat
+from rtstf.settings import Presets, resolve
+from rtstf.settings.schema import Settings
+
+ProfileSource = Profile | str | os.PathLike[str] | None
+
+_HOW_TO_PICK = '`channels` is the width of the blocks: to pick some of them, give preset={"channels": "1-3"}'
+
+
+def _setup(rate: int, channels: int, settings: Settings, profile: ProfileSource) -> tuple[Config, Room | None]:
+    """What the engine needs of the settings, and of the profile that the caller gave or the settings name."""
+    check_stream(rate, len(settings.channels) if settings.channels else channels)
+    config = Config(
+        rate=rate,
+        microphones=settings.microphones(channels),
+        columns=settings.columns,
+        told=settings.sources is not None,
+        linear=settings.filter == "linear",
+        bleed=0.0 if settings.max_reduction is None else 10 ** (-settings.max_reduction / 20),
+        positions=settings.positions,
+        engine=settings.engine,
+    )
+    profile = settings.profile if profile is None else profile
+    if profile is None:
+        return config, None
+    if isinstance(profile, str | os.PathLike):
+        profile = Profile.load(profile)
+    if not isinstance(profile, Profile):
+        raise Error(f"a {type(profile).__name__} is not a profile: give a Profile, or the path of a saved one")
+    profile.check_fits(tuple(microphone + 1 for microphone in config.microphones), settings)
+    seats = tuple(
+        KnownSource(profile.channels.index(seat.channel), seat.delays_ms, seat.gains, profile.statistics(seat))
+        for seat in profile.seats[: config.columns]
+    )
+    return config, Room(
+        Selection(tuple(map(profile.channels.index, profile.wired)), profile.trims), profile.bin_hz, seats
+    )
+
+
+class _Learned:
+    """What either engine has found so far."""
+
+    _engine: OnlineEngine | OfflineEngine
+    _config: Config
+
+    @property
+    def found(self) -> tuple[int, ...]:
+        """The sources that have claimed a column: 1, 2, …"""
+        return self._engine.reporter.found
+
+    @property
+    def talkers(self) -> tuple[Talker, ...]:
+        """One for each of `found`."""
+        return self._engine.reporter.talkers
+
+    @property
+    def ignored_channels(self) -> dict[int, str]:
+        """The channels left out now, with reasons: "silent", "unrelated" or "copy of channel N"."""
+        return self._engine.reporter.ignored_channels
+
+    @property
+    def bad_samples(self) -> int:
+        """How many NaN or infinite samples were taken as silence."""
+        return self._engine.reporter.bad_samples
+
+    @property
+    def mixing(self) -> NDArray[np.float32]:
+        """The running `(microphones, found)` matrix of real gains, with columns of unit length."""
+        return self._engine.model.mixing()
+
+    def events(self) -> list[Event]:
+        """Return the events since the last call."""
+        return self._engine.reporter.events()
+
+    def profile(self) -> Profile:
+        """Return what was learned of the room, for a warm start."""
+        room, channels = self._engine.model.room(), tuple(microphone + 1 for microphone in self._config.microphones)
+        return Profile(
+            channels=channels,
+            positions=self._config.positions,
+            wired=tuple(channels[m] for m in room.selection.microphones),
+            trims=room.selection.trims,
+            bin_hz=room.bin_hz,
+            seats=tuple(
+                Seat(channels[seat.reference], seat.delays_ms, seat.gains, seat.statistics.astype("<f4").tobytes())
+                for seat in room.seats
+            ),
+        )
+
+
+class Separator(_Learned):
+    """Separates a stream as it arrives.
+
+    `channels` is the width of the blocks, also when a preset picks some of them. Without `sources`, the talkers are
+    counted, and the output has `max_sources` columns. `preset` is a name, a path or a list of them, and `options`
+    are a preset's keys, such as `filter="linear"`. One thread at a time may use a separator.
+    """
+
+    _engine: OnlineEngine
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        if "channels" in options and (len(arguments) > 1 or isinstance(options["channels"], str | list | tuple)):
+            raise UsageError(_HOW_TO_PICK)
+        return super().__new__(cls)
+
+    def __init__(
+        self,
+        rate: int,
+        channels: int,
+        sources: int | None = None,
+        preset: Presets = "default",
+        *,
+        profile: ProfileSource = None,
+        **options: Any,
+    ) -> None:
+        settings = resolve(preset, sources=sources, **options)
+        self.rate, self.channels = whole("rate", rate), whole("number of channels", channels)
+        self._config, room = _setup(self.rate, self.channels, settings, profile)
+        self._engine = OnlineEngine(self._config, Tuning(), room)
+        self.columns = settings.columns
+        self.latency = self._engine.latency  # the frames by which the voices lag the input
+
+    def process(self, block: ArrayLike) -> Block:
+        """Turn `(frames, channels)` into `(frames, columns)` float32, for any number of frames."""
+        samples = as_array(block)
+        if samples.shape[1] != self.channels:
+            cure = "pass its transpose" if len(samples) == self.channels else "make a Separator for that many channels"
+            raise Error(f"the block has the shape {samples.shape}, and must be (frames, {self.channels}): {cure}")
+        return self._engine.process(as_block(samples))
+
+    def flush(self) -> Block:
+        """Return the last `latency` frames, as if that much silence had followed, and end any speech."""
+        return self._engine.flush()
+
+
+class RecordingSeparator(_Learned):
+    """`causal` gives what a `Separator` gives. Otherwise each stretch is heard several times."""
+
+    def __init__(
+        self,
+        rate: int,
+        channels: int,
+        settings: Settings,
+        *,
+        causal: bool = False,
+        profile: ProfileSource = None,
+        tuning: Tuning | None = None,
+    ) -> None:
+        self._config, room = _setup(rate, channels, settings, profile)
+        self._engine = (OnlineEngine if causal else OfflineEngine)(self._config, tuning or Tuning(), room)
+
+    def run(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        """Yield `(frames, columns)`, aligned with the blocks, and exactly as long."""
+        engine = self._engine
+        if isinstance(engine, OfflineEngine):
+            yield from engine.run(map(as_block, blocks))
+            return
+        aligner = Aligner(engine.latency)
+        for block in blocks:
+            yield from aligner.push(engine.process(as_block(block)))
+        yield from aligner.push(engine.flush())
