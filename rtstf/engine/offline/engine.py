@@ -93,7 +93,9 @@ class OfflineEngine:
 
     def _average(self, outputs: list[Block]) -> Block:
         first, second = self._aligner.push(*outputs)
-        return (first + second) / np.float32(2)
+        first += second
+        first /= 2
+        return first
 
 
 def _recut(blocks: Iterable[Block], size: int) -> Iterator[Block]:

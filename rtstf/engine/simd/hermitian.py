@@ -5,6 +5,8 @@ part for each column j < i, and ends with the diagonal. An inverse is stored wit
 that tr(A⁻¹B) is the plain dot product of the two packings.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -147,6 +149,13 @@ def invert(lower: ComplexRow, size: int, inverse: Row) -> None:
 
 def diagonals(size: int) -> list[int]:
     return [i * i + 2 * i for i in range(size)]
+
+
+def unpack(packed: NDArray[np.float32]) -> NDArray[np.complex64]:
+    """`(..., M²)` packings as `(..., M, M)` matrices."""
+    i, j = np.indices((math.isqrt(packed.shape[-1]),) * 2)
+    at = np.maximum(i, j) ** 2 + 2 * np.minimum(i, j)
+    return np.asarray(packed[..., at] + 1j * np.sign(i - j) * packed[..., at + (i != j)], np.complex64)
 
 
 def rescale(packed: NDArray[np.float32], kept: NDArray[np.intp], factors: NDArray[np.float64]) -> NDArray[np.float32]:

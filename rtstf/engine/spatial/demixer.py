@@ -36,7 +36,6 @@ class Demixer(Protocol):
 
     def gains(self, tracks: Snapshot) -> NDArray[np.float32]:
         """`(tracks, slots)`: the best estimate of each one's gains."""
-        return tracks.gain
 
     def statistics(self, k: int) -> NDArray[np.float32]:
         """`(bins, slots²)`: what a profile keeps of class k, beside its signature."""

@@ -1,5 +1,7 @@
 """The spatial model: follow the tracks, and turn the microphones' spectra into the outputs'."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,11 +16,18 @@ from rtstf.engine.spatial.room import RoomDemixer
 from rtstf.engine.tuning import Tuning
 from rtstf.engine.warm import KnownSource, Room
 
-DEMIXERS = {"room": RoomDemixer, "instantaneous": InstantaneousDemixer}
+DEMIXERS: dict[str, Callable[[Frame, Framing, Config], Demixer]] = {
+    "room": RoomDemixer,
+    "instantaneous": InstantaneousDemixer,
+}
 
 
 class SpatialModel:
     """Class 0 is the background, and class k is the track `tracks.labels[k - 1]`."""
+
+    tracks: Snapshot
+    frame: Frame
+    demixer: Demixer
 
     def __init__(self, config: Config, framing: Framing, tuning: Tuning) -> None:
         self._config, self._framing, self._tuning = config, framing, tuning
@@ -94,4 +103,4 @@ class SpatialModel:
         tiles, capacity = framing.tiles(config.engine.band_hz), 1 + config.columns + SPARE_TRACKS
         self.tracks = Snapshot.nobody(selection)
         self.frame = Frame(framing, selection, tiles, capacity, config.bleed, self._tuning)
-        self.demixer: Demixer = DEMIXERS[config.engine.model](self.frame, framing, config)
+        self.demixer = DEMIXERS[config.engine.model](self.frame, framing, config)

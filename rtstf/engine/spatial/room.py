@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from rtstf.engine.config import Config
 from rtstf.engine.frontend.stft import Framing, backward, forward
+from rtstf.engine.simd.hermitian import unpack
 from rtstf.engine.snapshot import NO_COLUMN, Label, Snapshot
 from rtstf.engine.spatial.cacgmm import Cacgmm, assign, update
 from rtstf.engine.spatial.covariances import Covariances, refresh
@@ -72,6 +73,16 @@ class RoomDemixer(Demixer):
 
     def voicing(self, k: int) -> Voicing:
         return Voicing(self.harmonics.pitched.item(k), self.harmonics.share.item(k))
+
+    def gains(self, tracks: Snapshot) -> NDArray[np.float32]:
+        """The principal eigenvector of the real part of each class's covariance, once its delays are undone."""
+        gains = tracks.gain.copy()
+        for n, delay in enumerate(tracks.delay):
+            steering = np.exp(2j * np.pi * self.frame.khz[:, None] * delay)
+            real = np.einsum("fi,fij,fj->ij", steering, unpack(self.statistics(n + 1)), steering.conj()).real
+            if real.any():
+                gains[n] = np.linalg.eigh(real)[1][:, -1]
+        return gains
 
     def statistics(self, k: int) -> NDArray[np.float32]:
         return self.covariances.by_bin(k)
