@@ -47,11 +47,12 @@ def test_units_and_offsets_do_not_matter():
     assert worst_db(sources, found) > 25
 
 
-@pytest.mark.parametrize("count", [1, 3])
-def test_fewer_sources_than_noisy_channels(count):
+@pytest.mark.parametrize(("count", "least_db"), [(1, 45), (3, 24)])
+def test_fewer_sources_than_noisy_channels(count, least_db):
+    """The noise bounds one source at 46.2 dB. Three give 24.3 dB without noise too: two are correlated by −0.06."""
     rng, sources = np.random.default_rng(1), families(0)[-2].sources[:, :count]
     mixture = sources @ rng.normal(size=(count, 8)) + 0.01 * rng.normal(size=(len(sources), 8))
-    assert worst_db(sources, stf.stf_soft(mixture, count).sources(mixture)) > 20
+    assert worst_db(sources, stf.stf_soft(mixture, count).sources(mixture)) > least_db
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])
