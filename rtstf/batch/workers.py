@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -84,15 +85,30 @@ def _serve(lifeline: Connection, level: int) -> None:
 def cluster(address: str) -> Iterator[Executor]:
     """Yield an executor on a Dask scheduler, which itself runs a lost worker's jobs again."""
     try:
-        from distributed import Client
-        from distributed.comm.addressing import resolve_address
+        import asyncio
+
+        import distributed
     except ImportError as error:
         raise Error("--scheduler needs Dask: install rtstf with the extra `cluster`") from error
     for name in "distributed", "distributed.client":  # each failure gets a line of ours instead of their tracebacks
         logging.getLogger(name).setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", "Mismatched versions")  # a table, of packages that may well differ
+    dask: Any = distributed
+
+    async def scheduler_version() -> Any:
+        """Asked without a client, since one that fails to start takes 20 s and a traceback to go away."""
+        async with dask.rpc(address, connection_args=dask.Security().get_connection_args("client")) as scheduler:
+            return (await scheduler.versions())["packages"]["distributed"]
+
     try:
-        resolve_address(address)  # a client made with a malformed address takes 20 s to go away
-        client: Any = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)  # type: ignore[no-untyped-call]
+        dask.comm.resolve_address(address)
+        theirs = asyncio.run(asyncio.wait_for(scheduler_version(), CONNECT_TIMEOUT_S))
+        if theirs != dask.__version__:
+            raise Error(
+                f"the scheduler at {address} runs Dask {theirs}, and this is {dask.__version__}: "
+                "install the same version on every machine"
+            )
+        client = dask.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise Error(f"no Dask scheduler answers at {address}: start one, and give its tcp://HOST:PORT") from error
     with client:
