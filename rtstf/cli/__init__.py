@@ -2,9 +2,9 @@
 
 import atexit
 import gc
+import signal
 import sys
-from io import TextIOWrapper
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -34,6 +34,33 @@ def _overview(
         raise typer.Exit
 
 
+class _StandardOutput:
+    """Keeps a full disk or a closed pipe from ending the work half done. The failure is told afterwards."""
+
+    failure: OSError | None = None
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        stream.reconfigure(errors="backslashreplace")  # a name that the terminal cannot spell is no failure
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        self._attempt(self._stream.write, text)
+        return len(text)
+
+    def flush(self) -> None:
+        self._attempt(self._stream.flush)
+
+    def _attempt(self, step: Any, *arguments: str) -> None:
+        try:
+            if not self.failure:
+                step(*arguments)
+        except OSError as error:
+            self.failure = error
+
+
 def main() -> None:
     app = typer.Typer(
         add_completion=False,
@@ -46,10 +73,20 @@ def main() -> None:
         app.command()(command)
     atexit.register(gc.freeze)  # collecting numba's objects on the way out is a fifth of a short run
     show_log()
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot spell is no failure
+    for name in "SIGTERM", "SIGHUP":  # unwind as for Ctrl-C, so that drafts are deleted
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    sys.stdout = output = sys.stdout and _StandardOutput(sys.stdout)
     try:
-        sys.exit(app(prog_name="rtstf", standalone_mode=False))  # typer turns Ctrl-C into a silent 130
+        code = app(prog_name="rtstf", standalone_mode=False)  # typer turns Ctrl-C into a silent 130
+        if output:
+            output.flush()
+            if output.failure:
+                raise Error(f"cannot write to standard output ({output.failure.strerror}): send it somewhere else")
+        sys.exit(code)
+    except MemoryError:
+        complain("memory ran out: give a shorter input, or fewer channels")
+        sys.exit(Error.exit_code)
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         fault = " ".join(error.format_message().split())

@@ -4,7 +4,6 @@ import json
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from typer import Argument, Option
@@ -47,6 +46,7 @@ def analyze(
     from rtstf.analysis.summary import summary
     from rtstf.audio.files import writing
     from rtstf.audio.tracks import Tracks
+    from rtstf.results.publishing import replacing
 
     tracks = Tracks(files)
     true = read_sources(references, channel=settings.microphones(tracks.channels)[0] + 1) if references else None
@@ -59,15 +59,15 @@ def analyze(
 
         with writing(target):
             target.parent.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(prefix=".partial-", dir=target.parent) as draft:
-                draw(diagnosis, picture, files[0].name, Path(draft, target.name))
-                Path(draft, target.name).replace(target)
+        with replacing(target, files) as draft:
+            draw(diagnosis, picture, files[0].name, draft)
     if not as_json:
         print(f"\nWrote {one_line(target)}" if target else "\nAdd --figure FILE.png to see who spoke when.")
 
 
 def _figure_path(figure: Path, recording: Path, overwrite: bool) -> Path:
     from rtstf.audio.files import writing
+    from rtstf.results.publishing import check_writable
 
     if not find_spec("matplotlib"):
         raise Error("a figure needs matplotlib: install rtstf with its `analysis` extra")
@@ -78,4 +78,5 @@ def _figure_path(figure: Path, recording: Path, overwrite: bool) -> Path:
             raise UsageError(f"a figure cannot be saved as {figure.suffix}: end its name in .png, .svg or .pdf")
         if figure.exists() and not overwrite:
             raise Error(f"{figure} exists already: pass --overwrite to replace it, or choose another name")
+    check_writable(figure, parents=True)
     return figure

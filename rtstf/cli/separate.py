@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -66,7 +65,6 @@ def separate(
     )
     for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS":
         os.environ.setdefault(name, "1")  # before numpy loads, here and in the workers: a job has one core
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwind, so that drafts are deleted
     show_log(logging.ERROR if settings.separate.quiet else logging.WARNING)
     _run(inputs or [], settings)
 
