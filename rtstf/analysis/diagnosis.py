@@ -38,7 +38,7 @@ class Channel:
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceSummary:
     source: int
     channel: int
     azimuth: float | None
@@ -65,7 +65,7 @@ class Diagnosis:
     reasons: list[str]  # what stands in the way
     notes: list[str]  # faults that the engine works round
     channels: list[Channel]
-    sources: list[Source]
+    sources: list[SourceSummary]
     windows: list[Window]
 
 
@@ -117,7 +117,9 @@ def diagnose(tracks: Tracks, settings: Settings, references: SourceSet | None = 
         notes=[*_notes(report), *tracks.faults()],
         channels=channels,
         sources=[
-            Source(t.source, t.channel, t.azimuth, t.delays_ms, t.gains_db, report.sources[t.source - 1].segments)
+            SourceSummary(
+                t.source, t.channel, t.azimuth, t.delays_ms, t.gains_db, report.sources[t.source - 1].segments
+            )
             for t in talkers
         ],
         windows=list(_windows(sample, rate, references)),

@@ -1,12 +1,11 @@
 """A file of signals, whether audio, an array or a table: reading it, and writing sources in the same form."""
 
-import csv
-import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+import math
+import stat
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
-from zipfile import BadZipFile
 
 import numpy as np
 import scipy.io
@@ -14,13 +13,12 @@ import soundfile
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
-from rtstf.analysis.text_tables import TextTable, read_text_table
+from rtstf.analysis.tables import Table
 from rtstf.audio.files import AudioWriter, cannot_write
 from rtstf.audio.reading import AudioFile, block_frames
 from rtstf.batch.outputs import FULL_SCALE
 from rtstf.errors import Error, UsageError
 from rtstf.stf.transforms import Floats
-from rtstf.text import counted
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
@@ -37,6 +35,7 @@ AUDIO_FORMATS = {
 }
 ENCODER_FRAMES = 2**14  # the Vorbis encoder overflows its stack on long writes
 PLAINLY_LARGEST = 4  # a variable this many times the size of any other is taken unasked
+MOST_COMPRESSION = 1_032  # of deflate, so no file holds more values a byte
 
 
 class Signals(Protocol):
@@ -44,57 +43,58 @@ class Signals(Protocol):
     rate: int | None
     channels: int
     frames: int
+    doubt: str | None  # why some channels may be no signals, and how to settle it
+
+    @property
+    def notes(self) -> list[str]:
+        """How the file was understood, where that is not plain."""
 
     def blocks(self) -> Iterator[Floats]:
         """Yield `(samples, channels)`, from the start."""
-
-    def notes(self) -> list[str]:
-        """Say how the file was understood, where that is not plain."""
 
     def write_like(self, stem: Path, blocks: Iterable[Floats], count: int) -> tuple[Path, float]:
         """Write `count` sources in this file's form. Return the file, and the gain that kept them from clipping."""
 
 
-def open_signals(path: Path, variable: str | None = None) -> Signals:
+def open_signals(path: Path, variable: str | None = None, channels: Sequence[int] | None = None) -> Signals:
+    """Take only `channels`, if given, which count from 1."""
     suffix = path.suffix.lower()
     if variable is not None and suffix not in (".mat", ".npz"):
         raise UsageError(f"{path} has no variables: leave out --variable")
-    if suffix not in TEXT_SUFFIXES + ARRAY_SUFFIXES:
-        return AudioSignals(path)
+    with naming(path):
+        if suffix not in TEXT_SUFFIXES + ARRAY_SUFFIXES:
+            return AudioSignals(path, channels)
+        return ArraySignals(path, variable, channels)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name before any refusal that lacks it."""
     try:
-        if not path.is_file():
-            path.stat()
-            raise Error("it is not a regular file: give a file")
-        return ArraySignals(path, variable)
+        yield
     except Error as error:
-        raise type(error)(f"{path}: {error}") from error
-    except NotImplementedError as error:
-        raise Error(f"{path} is a MATLAB 7.3 file: save it again with save(..., '-v7'), or as .npy") from error
-    except OSError as error:
-        raise Error(f"cannot read {path} ({error.strerror or error}): check its name, and that it is whole") from error
-    except (
-        ValueError,
-        TypeError,
-        IndexError,
-        EOFError,
-        BadZipFile,
-        zlib.error,
-        csv.Error,
-        scipy.io.matlab.MatReadError,
-    ) as error:
-        cure = "save it with save(..., '-v7')" if suffix == ".mat" else "save it again, as plain numbers"
-        raise Error(f"cannot read {path} as {suffix} ({str(error).split('. ')[0]}): {cure}") from error
+        raise type(error)(error if str(path) in str(error) else f"{path}: {error}") from error
+
+
+def _picked(channels: Sequence[int] | None, count: int) -> list[int]:
+    if channels and max(channels) > count:
+        raise UsageError(f"it has no channel {max(channels)}: pick among 1 to {count}")
+    return [c - 1 for c in channels] if channels else list(range(count))
 
 
 class AudioSignals:
-    def __init__(self, path: Path) -> None:
+    doubt: str | None = None
+
+    def __init__(self, path: Path, channels: Sequence[int] | None) -> None:
         self._file = AudioFile(path)
-        self.path, self.channels, self.frames = path, self._file.channels, self._file.frames
+        self._columns = _picked(channels, self._file.channels)
+        self.path, self.channels, self.frames = path, len(self._columns), self._file.frames
         self.rate: int | None = self._file.rate
 
     def blocks(self) -> Iterator[Floats]:
-        return (block.astype(np.float64) for block in self._file.blocks())
+        return (block.take(self._columns, axis=1).astype(np.float64) for block in self._file.blocks())
 
+    @property
     def notes(self) -> list[str]:
         return [f"it is truncated, and was read as far as it goes ({self._file.frames} frames)"] * self._file.truncated
 
@@ -130,12 +130,31 @@ class ArraySignals:
     """Time runs along the longer axis."""
 
     rate: int | None = None
+    doubt: str | None = None
 
-    def __init__(self, path: Path, variable: str | None) -> None:
+    def __init__(self, path: Path, variable: str | None, channels: Sequence[int] | None) -> None:
         self.path, self._suffix = path, path.suffix.lower()
-        self._table: TextTable | None = None
-        self._notes: list[str] = []
-        array = self._load(variable)
+        self._table: Table | None = None
+        self.notes: list[str] = []
+        try:
+            if not stat.S_ISREG(path.stat().st_mode):
+                raise Error("it is not a regular file: give a file")
+            if self._suffix in TEXT_SUFFIXES:
+                self._table = table = Table(path, channels)
+                self._values, self.notes, self.doubt = table.values, [table.note], table.doubt
+            else:
+                self._take(self._load(variable), channels)
+        except Error:
+            raise
+        except NotImplementedError as error:
+            raise Error(f"{path} is a MATLAB 7.3 file: save it again with save(..., '-v7'), or as .npy") from error
+        except Exception as error:  # the libraries fail in a dozen ways on a damaged file
+            cause = getattr(error, "strerror", None) or str(error).split(". ")[0] or type(error).__name__
+            cure = "with save(..., '-v7')" if self._suffix == ".mat" else "as plain numbers"
+            raise Error(f"cannot read {path} ({cause}): check its name, or save it again {cure}") from error
+        self.frames, self.channels = self._values.shape
+
+    def _take(self, array: NDArray[Any], channels: Sequence[int] | None) -> None:
         if array.dtype.names:
             array = structured_to_unstructured(array)
         if array.dtype.kind not in "biuf":
@@ -144,17 +163,14 @@ class ArraySignals:
         if array.ndim != 2 or not array.size:
             raise Error(f"its shape is {array.shape}: save a matrix of samples by channels, with any epochs joined")
         self._transposed = array.shape[0] < array.shape[1]
-        self._values = array.T if self._transposed else array
-        self.frames, self.channels = self._values.shape
-        if self._transposed and self.channels > 1:
-            self._notes.append(f"it is transposed: its {self.channels} rows are taken as channels")
+        values = array.T if self._transposed else array
+        self._values = values[:, _picked(channels, values.shape[1])] if channels else values
+        if self._transposed and len(array) > 1:
+            self.notes.append(f"it is transposed: its {len(array)} rows are taken as channels")
 
     def blocks(self) -> Iterator[Floats]:
         size = block_frames(self.channels)
         return (np.array(self._values[at : at + size], np.float64, order="C") for at in range(0, self.frames, size))
-
-    def notes(self) -> list[str]:
-        return self._notes
 
     def write_like(self, stem: Path, blocks: Iterable[Floats], count: int) -> tuple[Path, float]:
         target, at = stem.with_suffix(self.path.suffix), 0
@@ -162,12 +178,10 @@ class ArraySignals:
         for block in blocks:
             sources[at : at + len(block)] = block
             at += len(block)
-        sources = sources.T if self._transposed else sources
-        if table := self._table:
-            if self._transposed:
-                table = replace(table, headed=False, labels=[])
-            table.write_like(target, sources, [f"source_{k + 1}" for k in range(count)])
+        if self._table:
+            self._table.write_like(target, sources)
             return target, 1.0
+        sources = sources.T if self._transposed else sources
         with target.open("xb") as file:
             if self._suffix == ".mat":
                 scipy.io.savemat(file, {"sources": sources})  # type: ignore[arg-type]
@@ -178,15 +192,10 @@ class ArraySignals:
         return target, 1.0
 
     def _load(self, variable: str | None) -> NDArray[Any]:
-        if self._suffix in TEXT_SUFFIXES:
-            self._table = read_text_table(self.path)
-            if labels := self._table.labels:
-                names = ", ".join(repr(name) for name, _ in labels if name)
-                self._notes.append(
-                    f"left out {counted(len(labels), 'column')} of times or labels" + (f": {names}" if names else "")
-                )
-            return self._table.values
         if self._suffix == ".mat":
+            for name, shape, kind in scipy.io.whosmat(str(self.path), appendmat=False):  # cells are allocated unread
+                if kind != "sparse" and math.prod(shape) > MOST_COMPRESSION * self.path.stat().st_size:
+                    raise ValueError(f"{name} claims the shape {shape}, which a file of this size cannot hold")
             return self._choose(scipy.io.loadmat(str(self.path), appendmat=False, simplify_cells=True), variable)
         loaded = np.load(self.path, mmap_mode="r")
         return loaded if isinstance(loaded, np.ndarray) else self._choose(loaded, variable)
@@ -204,7 +213,7 @@ class ArraySignals:
         if others and largest.size < PLAINLY_LARGEST * others[0][1].size:
             raise Error(f"it holds several matrices: name one with --variable, of {listing}")
         if others:
-            self._notes.append(f"took its largest matrix, {name}")
+            self.notes.append(f"took its largest matrix, {name}")
         return largest
 
 

@@ -1,22 +1,19 @@
 """One file through an instantaneous method, to a folder with its sources and its mixing matrix."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from rtstf import stf
-from rtstf.analysis.signals import ARRAY_SUFFIXES, AUDIO_FORMATS, TEXT_SUFFIXES, Signals
+from rtstf.analysis.signals import ARRAY_SUFFIXES, AUDIO_FORMATS, TEXT_SUFFIXES, Signals, naming
 from rtstf.audio.files import writing
-from rtstf.errors import Error, UsageError
+from rtstf.errors import Error
 from rtstf.limits import MAX_SOURCES
+from rtstf.results.publishing import check_writable, draft_of, publish
 from rtstf.stf.checks import check_size
 from rtstf.stf.estimate import Recovery
 from rtstf.stf.excerpt import excerpt
-from rtstf.stf.transforms import Floats
 
 METHODS = {"soft": stf.stf_soft, "er": stf.stf_er, "all": stf.stf_all}
 MIXING_NAME = "mixing.csv"
@@ -35,7 +32,6 @@ def unmix_file(
     output: Path,
     *,
     sources: int | None = None,
-    channels: Sequence[int] | None = None,
     method: str = "soft",
     by: Recovery | None = None,
     overwrite: bool = False,
@@ -43,35 +39,26 @@ def unmix_file(
     """Write output/<stem>/. Nothing there changes until both files are whole."""
     folder = output / (signals.path.stem if signals.path.stem.strip(".") else signals.path.name)
     _earlier_results(folder, signals.path, overwrite)
-    if channels and max(channels) > signals.channels:
-        raise UsageError(f"{signals.path} has no channel {max(channels)}: pick among 1 to {signals.channels}")
-    width = len(channels) if channels else signals.channels
-
-    def read() -> Iterator[Floats]:
-        return (block[:, [c - 1 for c in channels]] if channels else block for block in signals.blocks())
-
-    with _naming(signals.path):
+    check_writable(folder, folder=True, parents=True)
+    read, width = signals.blocks, signals.channels
+    with naming(signals.path):
+        if signals.doubt:
+            raise Error(signals.doubt)
         check_size(signals.frames, width, sources)
         sample = excerpt(read, width)
         if sources is None and signals.rate and width <= COUNTED_CHANNELS:
             sources = min(stf.count_sources(sample), MAX_SOURCES)
         estimate = METHODS[method](sample if method == "soft" else np.concatenate(list(read())), sources)
     blocks = estimate.stream(read(), by)
-    with writing(folder):
-        output.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".partial-", dir=output) as draft:
-            written, gain = signals.write_like(Path(draft, "sources"), blocks, estimate.mixing.shape[1])
-            np.savetxt(Path(draft, MIXING_NAME), estimate.mixing / gain, fmt="%.17g", delimiter=",")
-            earlier = _earlier_results(folder, signals.path, overwrite)  # again: another run may have ended meanwhile
-            folder.mkdir(exist_ok=True)
-            for name in written.name, MIXING_NAME:
-                Path(draft, name).replace(folder / name)
-            for stale in earlier - {written.name, MIXING_NAME}:
-                (folder / stale).unlink()
+    with draft_of(folder) as draft:
+        earlier = _earlier_results(folder, signals.path, overwrite)  # again: another run may have ended meanwhile
+        written, gain = signals.write_like(draft / "sources", blocks, estimate.mixing.shape[1])
+        np.savetxt(draft / MIXING_NAME, estimate.mixing / gain, fmt="%.17g", delimiter=",")
+        publish(draft, folder, earlier, [signals.path])
     return Unmixed(estimate, folder / written.name)
 
 
-def _earlier_results(folder: Path, mixture: Path, overwrite: bool) -> set[str]:
+def _earlier_results(folder: Path, mixture: Path, overwrite: bool) -> list[Path]:
     with writing(folder):
         found = (
             [p for p in folder.iterdir() if p.name.lower() in {MIXING_NAME, *SOURCES_NAMES}] if folder.exists() else []
@@ -80,12 +67,4 @@ def _earlier_results(folder: Path, mixture: Path, overwrite: bool) -> set[str]:
             raise Error(f"the results would replace the input, {mixture}: choose another folder with -o")
     if found and not overwrite:
         raise Error(f"{min(found)} exists already: pass --overwrite to replace it, or choose another folder with -o")
-    return {path.name for path in found}
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Error as error:
-        raise type(error)(error if str(path) in str(error) else f"{path}: {error}") from error
+    return found

@@ -40,9 +40,9 @@ def unmix(
     from rtstf.analysis.signals import open_signals
     from rtstf.analysis.unmixing import MIXING_NAME, unmix_file
 
-    signals = open_signals(file, variable)
-    done = unmix_file(signals, output, sources=sources, channels=picked, method=method, by=by, overwrite=overwrite)
-    for note in signals.notes() if signals.rate or not quiet else ():  # audio's notes are faults
+    signals = open_signals(file, variable, picked)
+    done = unmix_file(signals, output, sources=sources, method=method, by=by, overwrite=overwrite)
+    for note in signals.notes if signals.rate or not quiet else ():  # audio's notes are faults
         complain(f"{file}: {note}")
     if not quiet:
         width, count = done.estimate.mixing.shape

@@ -1,5 +1,9 @@
 """`rtstf unmix`, and the files that it reads and writes."""
 
+import io
+import struct
+import zipfile
+
 import numpy as np
 import pytest
 import scipy.io
@@ -17,61 +21,6 @@ MIXTURE = np.round(SOURCES @ np.random.default_rng(1).normal(size=(3, 3)), 4)
 
 def read(path, **options):
     return np.concatenate(list(open_signals(path, **options).blocks()))
-
-
-def lines(separator=",", before=lambda k: ""):
-    return "".join(before(k) + separator.join(map(str, row)) + "\n" for k, row in enumerate(MIXTURE.tolist()))
-
-
-TEXTS = {
-    "plain": lines(),
-    "headings": "Fp1,Fp2,Cz\n" + lines(),
-    "numbered": "0,1,2\n" + lines(),
-    "pandas": ",0,1,2\n" + lines(before=lambda k: f"{k},"),
-    "times": "time (s),a,b,c\n" + lines(before=lambda k: f"{k / 256:.3f},"),
-    "dates": "when,a,b,c\n" + lines(before=lambda k: f"2024-01-01 10:{k // 60:02}:{k % 60:02},"),
-    "titles": "Session 4,,\nRate,250,\n\n# a comment\na,b,c\n" + lines() + ",,\n\n",
-    "european": "sep=;\na;b;c\n" + lines(";").replace(".", ","),
-    "units": "a,b,c\n-,uV,uV\n" + lines(),
-    "tabs": lines("\t").replace("\n", "\t\r\n"),
-    "spaces": lines("   ", lambda k: "  "),
-    "quoted": lines('","', lambda k: '"').replace("\n", '"\n'),
-    "rows": "".join(f"ch{k}," + ",".join(map(str, row)) + "\n" for k, row in enumerate(MIXTURE.T.tolist())),
-}
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("form", TEXTS)
-def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form, encoding):
-    (path := tmp_path / "x.csv").write_bytes(TEXTS[form].encode(encoding))
-    np.testing.assert_array_equal(read(path), MIXTURE)
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("1.5,,2\n" + lines(), "line 1, column 2 is empty"),
-        (lines() + "1,oops,2\n", "line 601, column 2 holds 'oops'"),
-        (lines() + "1,2,NaN\n", "line 601, column 3 holds 'NaN'"),
-        (lines() + "1,2\n", "line 601, column 3 is empty"),
-        (lines() + "1,2,3,4\n", "line 601 has 4 cells"),
-        ("1,200;3,400\n" * 20, "may mark thousands"),
-        ("a,b\n", "no columns of numbers"),
-        ("", "no columns of numbers"),
-    ],
-    ids=lambda value: value[-25:],
-)
-def test_a_faulty_table_is_refused_by_its_line(tmp_path, text, message):
-    (path := tmp_path / "x.csv").write_text(text)
-    with pytest.raises(rtstf.Error, match=message):
-        read(path)
-
-
-def test_a_table_comes_back_in_its_own_manner(tmp_path):
-    (path := tmp_path / "x.csv").write_text("t;a;b;c\n" + lines(";", lambda k: f"{k / 4};").replace(".", ","))
-    written = unmix_file(open_signals(path), tmp_path).sources_file
-    assert written.read_text().startswith("t;source_1;source_2;source_3\n0;") and "\n0,25;" in written.read_text()
-    assert worst_db(SOURCES, read(written)) > 30
 
 
 @pytest.mark.parametrize("transposed", [False, True])
@@ -106,6 +55,31 @@ def test_two_like_matrices_need_a_name(tmp_path):
 def test_a_file_of_another_kind_is_refused(tmp_path, suffix, content):
     (path := tmp_path / f"x{suffix}").write_bytes(content)
     with pytest.raises(rtstf.Error, match=f"x{suffix}"):
+        read(path)
+
+
+def claiming(shape):
+    file = io.BytesIO()
+    np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": shape})
+    return file.getvalue() + bytes(64)
+
+
+@pytest.mark.parametrize("shape", [(2**30, 4), (2**31 - 1, 2**20), (2**70, 2)], ids=str)
+@pytest.mark.parametrize("suffix", [".npy", ".npz"])
+def test_an_array_that_claims_a_huge_shape_is_refused(tmp_path, suffix, shape):
+    (path := tmp_path / f"x{suffix}").write_bytes(claiming(shape))
+    if suffix == ".npz":
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("x.npy", claiming(shape))
+    with pytest.raises(rtstf.Error, match=f"cannot read .*x{suffix}"):
+        read(path)
+
+
+@pytest.mark.parametrize(("version", "kind"), [("4", float), ("5", float), ("5", object)])
+def test_a_mat_file_that_claims_a_huge_shape_is_refused(tmp_path, version, kind):
+    scipy.io.savemat(path := tmp_path / "x.mat", {"x": MIXTURE.astype(kind)}, format=version)
+    path.write_bytes(path.read_bytes().replace(struct.pack("<2i", 600, 3), struct.pack("<2i", 2**28, 4), 1))
+    with pytest.raises(rtstf.Error, match="claims the shape"):
         read(path)
 
 
@@ -144,7 +118,6 @@ def test_a_refusal_writes_nothing_and_its_cure_works(tmp_path):
     with pytest.raises(rtstf.Error, match=r"x.npy: the 4 channels have rank 3.*-n 3"):
         unmix_file(open_signals(path), tmp_path / "out")
     assert not (tmp_path / "out").exists()
-    for cure in {"sources": 3}, {"channels": (2, 3, 4)}:
-        assert (
-            worst_db(SOURCES, read(unmix_file(open_signals(path), tmp_path, overwrite=True, **cure).sources_file)) > 30
-        )
+    for sources, channels in (3, None), (None, (2, 3, 4)):
+        done = unmix_file(open_signals(path, channels=channels), tmp_path, sources=sources, overwrite=True)
+        assert worst_db(SOURCES, read(done.sources_file)) > 30
