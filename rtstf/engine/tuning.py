@@ -24,6 +24,7 @@ class Tuning(Record):
     first_verdict_s: float = 0.12  # likenesses mean nothing sooner
     most_swing: float = 30 * DB  # further from its running mean, a microphone has died or returned, and the mean jumps
     silent_under: float = 70 * DB  # against the loudest microphone; no working one is this far down
+    return_over: float = 10 * DB  # by which a silent microphone must rise to be heard again
     faint_under: float = 20 * DB  # an unrelated microphone this far down is called silent: it is a converter's noise
     copy_over: float = 0.9995  # agreement of phases
     related_over: float = 0.45  # the correlation of spectrograms at which two microphones surely hear the same

@@ -21,6 +21,7 @@ REASONS = {
     "Channel 1 is dead": {1: "silent"},
     "Channel 1 dies half way": {1: "silent"},
     "Channel 1 returns half way": {1: "silent"},
+    "Two more channels of noise, 80 dB down": {5: "silent", 6: "silent"},
     "Channel 1 is loud hiss": {1: "unrelated"},
     "Channel 1 is loud hum": {1: "unrelated"},
     "Channel 1 is a copy of 2": {2: "copy of channel 1"},

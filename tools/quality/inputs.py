@@ -55,6 +55,11 @@ def board(mix: np.ndarray, rate: int) -> np.ndarray:
     return np.column_stack([0.1 * beam / level, mix, mix[::-1, 0]])
 
 
+def unplugged(mix: np.ndarray, _: int) -> np.ndarray:
+    """Add two inputs with nothing on them but their converters' noise."""
+    return np.column_stack([mix, np.random.default_rng(0).normal(0, mix.std() * amplitude(-80), (len(mix), 2))])
+
+
 def clipped(mix: np.ndarray, _: int) -> np.ndarray:
     return np.clip(mix / np.percentile(np.abs(mix), 100 - CLIPPED_PERCENT), -1, 1)
 
@@ -88,6 +93,7 @@ FAULTS: dict[Fault, dict[str, Fault]] = {
         "Channel 1 is 20 dB quieter": partial(scaled, by=amplitude(-20)),
         "Channels in another order": lambda mix, _: np.column_stack([mix[:, 1::2], mix[:, ::2]]),
         "A board's processed and playback channels too": board,
+        "Two more channels of noise, 80 dB down": unplugged,
         "Peaks at −60 dBFS": lambda mix, _: mix * amplitude(-60) / np.abs(mix).max(),
         "A DC offset": lambda mix, _: mix + np.linspace(0.05, 0.2, mix.shape[1]),
         "Peaks at 30,000": lambda mix, _: mix * 30_000 / np.abs(mix).max(),

@@ -49,6 +49,7 @@ class Health(Record):
     liveliness: Floats1  # and its variance
     kinship: Floats1  # (microphones,): the best correlation with another
     trim: Floats1  # (microphones,): in the units of `level`
+    quiet: Floats1  # (microphones,): its usual level while it is called silent
     trial_s: Doubles  # (microphones,): until when it is too soon to call it unrelated
     verdict: Ints
     selected: Ints
@@ -60,7 +61,7 @@ class Health(Record):
         self.phases = zeros(count, TILES, 2 * WIDTH)
         self.usual, self.swing = zeros(count, BINS), zeros(count, BINS)
         self.together, self.in_phase = zeros(count, count), zeros(count, count)
-        self.now, self.level, self.liveliness, self.kinship, self.trim = zeros(5, count)
+        self.now, self.level, self.liveliness, self.kinship, self.trim, self.quiet = zeros(6, count)
         self.trial_s = np.full(count, tuning.first_verdict_s)
         self.verdict, self.selected = np.full(count, HEALTHY), np.zeros(count, np.int64)
 
@@ -99,7 +100,7 @@ def watch(h: Health, short: Fourier) -> None:
     weight = 2.0 ** (0.5 * h.loudest)
     h.weight = h.weight * (1 - h.step_s / tuning.sensitivity_s) + weight
     for m in range(count):
-        silent = h.now[m] < h.loudest - tuning.silent_under  # it may well return at the others' level
+        silent = h.verdict[m] == SILENT or h.now[m] < h.loudest - tuning.silent_under  # it may return as loud
         h.level[m] += weight / h.weight * ((h.loudest if silent else h.now[m]) - h.level[m])
 
 
@@ -142,8 +143,10 @@ def judge(h: Health) -> bool:
     usual_kinship, usual_level, changed = _median(h.kinship, h.verdict), _median(h.level, h.verdict), False
     for m in range(count):
         was, verdict = h.verdict[m], _copied(h, m)
-        if h.now[m] < h.loudest - tuning.silent_under or (was == SILENT and h.now[m] < np.log2(2 * TINY)):
+        unrisen = was == SILENT and h.now[m] < h.quiet[m] + tuning.return_over  # a pause brings the others down to it
+        if h.now[m] < h.loudest - tuning.silent_under or unrisen:
             verdict, h.trial_s[m] = SILENT, h.heard_s + 2 * tuning.health_s
+            h.quiet[m] += (h.now[m] - h.quiet[m]) * (h.step_s / tuning.health_s if unrisen else 1.0)
         elif verdict == HEALTHY and h.heard_s > h.trial_s[m]:
             apart = h.kinship[m] < closest * (tuning.unrelated_under if was == HEALTHY else tuning.related_again)
             steady = h.liveliness[m] < tuning.steady_under**2 * liveliest

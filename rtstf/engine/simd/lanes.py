@@ -237,7 +237,7 @@ def _row(kind: str, function: F) -> F:
         for at, size in zip(index, shape, strict=False):
             _check(context, builder, at, size)
         inner = shape[len(index) :] or [builder.sub(shape[-1], index[-1])]
-        count = builder.udiv(reduce(builder.mul, inner), cgutils.intp_t(WIDTH))
+        count = builder.udiv(reduce(builder.mul, inner), cgutils.intp_t(WIDTH * 32 // call.args[0].dtype.bitwidth))
         index += [cgutils.intp_t(0)] * (len(shape) - len(index))
         start = cgutils.get_item_pointer(context, builder, call.args[0], array, index)
         return cgutils.make_anonymous_struct(builder, [builder.bitcast(start, _FLOATS.as_pointer()), count])
