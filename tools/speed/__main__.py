@@ -4,6 +4,7 @@ engine    Separator.process as a multiple of the bare FFTs, beside its limits
 limits    each promise of speed as a ratio, beside its limit
 features  each feature and each size of array, through each interface, on short and long input
 commands  the other options of separate and live, and unmix, analyze and score
+files     memory and time on an hour's file, --jobs, and refusals, each from one run
 devices   the load of live on a JACK server
 """
 
@@ -13,7 +14,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("engine", "limits", "features", "commands", "devices")
+PARTS = ("engine", "limits", "features", "commands", "files", "devices")
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # Naming the processor alone would leave numba the features of this one.
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import soundfile
 
+from tools.markdown import print_table
 from tools.rigs.daemon import COMMAND, NO_SOUND
 from tools.scenes.corpus import Corpus
 from tools.scenes.room import circle
@@ -82,6 +83,20 @@ class Bench:
 
     def best(self, work: Callable[..., float], *arguments: object) -> float:
         return min(work(*arguments) for _ in range(self.repeats))
+
+
+Times = tuple[float, float]  # what a case took, and what that is held against
+Case = tuple[str, float, Callable[[Bench], Times]]  # the name of the latter, the limit of their ratio, and the case
+
+
+def print_limits(title: str, bench: Bench, cases: dict[str, Case]) -> None:
+    def row(name: str, against: str, limit: float, case: Callable[[Bench], Times]) -> list[str]:
+        spent, allowed = case(bench)
+        ratio = f"{spent / allowed:.3g}" + " (over)" * (spent / allowed > limit)
+        return [name, f"{spent:.3g}", against, ratio, f"{limit:.2g}"]
+
+    rows = (row(name, *case) for name, case in bench.chosen(cases))
+    print_table(title, ["What", "Seconds or MB", "Against", "Ratio", "Limit"], rows)
 
 
 def timed(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:

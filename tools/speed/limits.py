@@ -9,21 +9,18 @@ from functools import partial
 import numpy as np
 
 from rtstf import Separator
-from tools.markdown import print_table
 from tools.quality.peers import fastmnmf2
 from tools.rigs.daemon import COMMAND
 from tools.rigs.jack_server import JackServer
 from tools.scenes.scene import amplitude
 from tools.speed import interfaces
-from tools.speed.bench import SCENE_S, SHORT_S, USUAL, Bench, Shape, command, run, timed
+from tools.speed.bench import SCENE_S, SHORT_S, USUAL, Bench, Case, Shape, Times, command, print_limits, run, timed
 
 LONG_S = 600
 STEADY_S = 60
 TINY_S = 0.2  # an input whose time is all start-up
 BLOCK_MS = 8
 FIRST_RUN_S = 30
-
-Times = tuple[float, float]
 
 
 def slowest_calls(bench: Bench, preset: str) -> Times:
@@ -104,8 +101,7 @@ def faint_input(bench: Bench, level: float) -> Times:
 
 
 IMPORTS = "importing numba and scipy.signal"
-# What is timed: what it is held against, the limit of their ratio, and the case.
-CASES: dict[str, tuple[str, float, Callable[[Bench], Times]]] = {
+CASES: dict[str, Case] = {
     **{
         f"The slowest 1 in 1,000 calls of `process`, `{preset}`": (
             f"the block's {BLOCK_MS} ms",
@@ -129,11 +125,5 @@ CASES: dict[str, tuple[str, float, Callable[[Bench], Times]]] = {
 
 
 def measure(bench: Bench) -> None:
-    def row(name: str, against: str, limit: float, case: Callable[[Bench], Times]) -> list[str]:
-        spent, allowed = case(bench)
-        ratio = f"{spent / allowed:.3g}" + " (over)" * (spent / allowed > limit)
-        return [name, f"{spent:.3g}", against, ratio, f"{limit:.2g}"]
-
     title = f"Limits, on {USUAL} unless stated; files and pipes carry {bench.long(LONG_S):g} s"
-    rows = (row(name, *case) for name, case in bench.chosen(CASES))
-    print_table(title, ["What", "Seconds", "Against", "Ratio", "Limit"], rows)
+    print_limits(title, bench, CASES)
