@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from fast_bss_eval.numpy.metrics import square_cosine_metrics, square_cosine_metrics_length_one_filter
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
 from rtstf.errors import Error
-
-Floats = NDArray[np.float64]
+from rtstf.stf.transforms import Floats
 
 LIMIT_DB = 120.0  # scores stop here, so that a perfect or a silent estimate still has a number
 FILTER_TAPS = 512  # BSS Eval's usual allowance for distortion

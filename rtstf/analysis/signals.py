@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from rtstf.analysis.tables import Table
 from rtstf.audio.files import AudioWriter, cannot_write
+from rtstf.audio.libsndfile import borrow
 from rtstf.audio.reading import AudioFile, block_frames
 from rtstf.batch.outputs import FULL_SCALE
 from rtstf.errors import Error, UsageError
@@ -112,12 +113,7 @@ class AudioSignals:
         target, gain = stem.with_suffix(suffix), FULL_SCALE / max(peak, FULL_SCALE)
         subtype = "PCM_24" if soundfile.check_format(container, "PCM_24") else None
         try:
-            with (
-                target.open("xb") as raw,
-                soundfile.SoundFile(
-                    raw.fileno(), "w", self.rate, count, subtype, format=container, closefd=False
-                ) as file,
-            ):
+            with target.open("xb") as raw, borrow(raw, "w", self.rate, count, subtype, format=container) as file:
                 for part in AudioFile(wav).blocks(ENCODER_FRAMES):
                     file.write(part * np.float32(gain))
         except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts on a short write

@@ -56,9 +56,8 @@ class Sparse:
         energy, counts = _tiles(source, self.size)
         energy += self.knee
         weight = 1 + self.degrees / self.size
-        return weight / 2 * float(np.sum(np.log(energy) * counts, dtype=np.float64)) / len(
-            source
-        ), source * self._spread(weight / energy, source)
+        total = float(np.sum(np.log(energy) * counts, dtype=np.float64))
+        return weight / 2 * total / len(source), source * self._spread(weight / energy, source)
 
     def curvature(self, source: Floats) -> Floats:
         energy, _ = _tiles(source, self.size)
@@ -81,21 +80,19 @@ class Shaped:
         smoothing = np.log((1 + prior.width**2) / (1 + LOUDEST_FLOOR)) / 2  # so that a Gaussian costs what Sparse asks
         return prior.cost(source)[0] - smoothing + HISTOGRAM_FREEDOM / (prior.width * len(source)), prior
 
-    def cost(self, source: Floats) -> tuple[float, Floats]:
-        entropy, surprise, bins = self._density(source)
-        return entropy, np.diff(surprise)[bins] * (KERNEL_BINS / self.width)
-
     def curvature(self, source: Floats) -> Floats:
         return self.cost(source)[1] ** 2
 
-    def _density(self, source: Floats) -> tuple[float, Floats, np.ndarray]:
+    def cost(self, source: Floats) -> tuple[float, Floats]:
         step = self.width / KERNEL_BINS
         position = source / step
         position -= np.floor(position.min())
         counts, bins = _histogram(position, int(position.max()) + 2)
         shares = np.convolve(counts / len(source), KERNEL)
         surprise = -np.log(shares / step + 1e-300)
-        return float(shares @ surprise), np.convolve(surprise, KERNEL, "valid"), bins
+        return float(shares @ surprise), np.diff(np.convolve(surprise, KERNEL, "valid"))[bins] * (
+            KERNEL_BINS / self.width
+        )
 
 
 Prior = Sparse | Shaped

@@ -48,9 +48,8 @@ class View:
         """The same values, paired into complex points in every transform but time."""
         if self.transform == TD:
             return self.values
-        return np.ascontiguousarray(self.values[:, : self.values.shape[1] // 2 * 2]).view(
-            np.result_type(self.values, 1j)
-        )
+        paired = np.ascontiguousarray(self.values[:, : self.values.shape[1] // 2 * 2])
+        return paired.view(np.result_type(paired, 1j))
 
 
 def ladder(white: Floats) -> list[View]:
