@@ -15,6 +15,7 @@ from rtstf.stf.transforms import Floats
 CLOCK = re.compile(r"(unnamed.*|t|n|#|id|row|(time|date|index|sample|frame|second|epoch)s?(stamp)?([\W_].*)?)", re.I)
 MARKER = re.compile(r"mark|event|trig|stim|label|class|status|trial|condition", re.I)
 RARE = 0.01  # of the samples: a trait of the first row that fewer of them share sets it apart
+FEWEST_SAMPLES = 4
 FOOTER_ROWS = 8  # searched for a total, which means and the like may follow
 TOTAL_TOLERANCE = 0.02  # for totals that were rounded, or summed before the samples were
 FEW_LEVELS = 16
@@ -22,9 +23,7 @@ FEW_LEVELS = 16
 
 def is_heading(values: Floats, cells: Sequence[str], place: str) -> bool:
     """Whether the first row, whose text is `cells`, names the columns by number, as 0, 1, 2 or 450, 550, 650 do."""
-    if len(values) < FOOTER_ROWS:
-        return False
-    signal = ~_rising(values[1:-1])
+    signal = ((np.diff(values, axis=0) < 0).mean(axis=0) > 0.1) | (np.ptp(values[1:], axis=0) == 0)  # not the clocks
     top, rest = values[0, signal], values[1:-1, signal]
     if len(top) < 2 or len(np.unique(top)) < len(top):
         return False
@@ -42,17 +41,18 @@ def is_heading(values: Floats, cells: Sequence[str], place: str) -> bool:
 
 def without_totals(values: Floats, start: int) -> tuple[int, int]:
     """Return the span of the samples from `start` on, less a row of sums before them, or after them with its sequel."""
-    signal = values[:, ~_rising(values[FOOTER_ROWS:-FOOTER_ROWS])] if len(values) > 4 * FOOTER_ROWS else values
 
     def is_total(row: Floats, rest: Floats) -> bool:
-        beyond = (row > rest.max(axis=0)) | (row < rest.min(axis=0))
-        scale = np.ptp(rest, axis=0) + (np.ptp(rest, axis=0) == 0)
-        error, size = (np.linalg.norm(part / scale) for part in (row - rest.sum(axis=0), row))
-        return bool(beyond.any() and error < TOTAL_TOLERANCE * size)
+        """Not in every column, since clocks and markers have none. A total within the samples' range does no harm."""
+        summed = np.isclose(row, rest.sum(axis=0), rtol=TOTAL_TOLERANCE, atol=0) & (row != 0)
+        return bool(
+            summed.sum() > max(1, len(row) / 3)
+            and (summed & ((row > rest.max(axis=0)) | (row < rest.min(axis=0)))).any()
+        )
 
     ends = range(max(start + FOOTER_ROWS, len(values) - FOOTER_ROWS), len(values))
-    end = next((k for k in ends if is_total(signal[k], signal[start:k])), len(values))
-    return start + bool(ends and is_total(signal[start], signal[start + 1 : end])), end
+    end = next((k for k in ends if is_total(values[k], values[start:k])), len(values))
+    return start + bool(ends and is_total(values[start], values[start + 1 : end])), end
 
 
 def choose_channels(
@@ -89,10 +89,6 @@ def _oddness(column: Floats, steps: Floats, name: str) -> str:
     if MARKER.search(name) and (stepped or whole):
         return "plain"
     return "doubtful" * bool(regular or stepped or moves.min() > 0 or moves.max() < 0)
-
-
-def _rising(values: Floats) -> np.ndarray:
-    return np.asarray(((np.diff(values, axis=0) >= 0).mean(axis=0) > 0.9) & (np.ptp(values, axis=0) > 0))
 
 
 def spans(numbers: Iterable[int], noun: str = "") -> str:

@@ -37,8 +37,10 @@ class Table:
         self._lines, self._rows = [lines[k] for k in body], [rows[k] for k in body]
         self._width = 1 + max(self._headings.count(JOINT), numeric[-1], self._rows[0].count(JOINT))
         self._comma = self._has_decimal_comma(numeric)
-        values = self._numbers(numeric)
+        self._interpret(self._numbers(numeric), numeric, channels)
 
+    def _interpret(self, values: Floats, numeric: list[int], channels: Sequence[int] | None) -> None:
+        """Find the channels and the samples among the numbers. Time runs along the longer side."""
         self.transposed = len(values) < len(numeric)
         lines, columns = self._lines, [k + 1 for k in numeric]
         if self.transposed:
@@ -48,6 +50,8 @@ class Table:
         else:
             across, along, kinds = columns, lines, ("column", "line")
             names, top = _cells(self._headings, numeric), _cells(self._rows[0], numeric)
+        if len(values) < roles.FEWEST_SAMPLES:
+            raise Error(f"it holds too few samples ({len(values)}): at least {roles.FEWEST_SAMPLES} are needed")
         start = int(not any(names) and roles.is_heading(values, top, f"{kinds[1]} {along[0]}"))
         if start and not self.transposed:
             self._headings = self._rows[0]
@@ -60,9 +64,7 @@ class Table:
 
         taken, aside, self.doubt = roles.choose_channels(values, names, channels, called)
         self.values = values.take(taken, axis=1)
-        self._copied = (
-            sorted({*range(self._width)} - {*numeric} | {numeric[k] for k in aside}) if not self.transposed else []
-        )
+        self._copied = [] if self.transposed else sorted({*range(self._width)} - {*np.delete(numeric, aside)})
         self.note = f"took {called(taken)} as channels, and {roles.spans(along[self._samples], kinds[1])} as samples"
         self.note += f"; left out {called(aside)} as times, counts or markers" * bool(aside)
 
@@ -80,11 +82,12 @@ class Table:
                 writer.writerow([*map(_inert, _cells(row, copied)), *numbers])
 
     def _has_decimal_comma(self, numeric: list[int]) -> bool:
+        """Refuse what may be grouped digits: both signs at once, 1,024 and its like alone, or 1.024 beside 512."""
         cells = [cell for row in _probe(self._rows) for cell in _cells(row, numeric)]
         commas, points = ([cell for cell in cells if sign in cell and _is_number(cell)] for sign in ",.")
         columns = (cells[k :: len(numeric)] for k in range(len(numeric)))
         marked = ([cell for cell in column if not cell.lstrip("-").isdigit()] for column in columns)
-        grouped = (some for some in marked if 0 < len(some) < len(cells) / len(numeric))  # as 1.024 beside 512
+        grouped = (some for some in marked if 0 < len(some) < len(cells) / len(numeric))
         unsure = next((some for some in grouped if len(some) > 8 and all(map(THOUSANDS.fullmatch, some))), [])
         if unsure := unsure or (commas if points or all(map(THOUSANDS.fullmatch, commas)) else []):
             line = next(line for line, row in zip(self._lines, self._rows, strict=True) if unsure[0] in row)
