@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from rtstf.audio.devices.link import DeviceLink, Request
 from rtstf.audio.devices.packets import Packet
-from rtstf.audio.pcm import Layout, is_wav, named_format, read_wav_header
+from rtstf.audio.pcm import Layout, named_format
+from rtstf.audio.riff import PcmDecoder, is_wav, read_header, refuse_container
 from rtstf.errors import Error, UsageError
 from rtstf.limits import MIN_CHANNELS
 from rtstf.live.status import Status
@@ -161,17 +162,10 @@ class Pipe:
         most = min(
             PIPE_BYTES, round((PACED_READ_S if self._paced else LONGEST_READ_S) * self.rate) * layout.frame_bytes
         )
-        left, ended = layout.size, False
-        while not ended and not self._status.stop_reason:
-            data = self._partial
-            if self._ready():
-                data += self._read(most if left is None else min(most, left - len(data)))
-                ended = len(data) == len(self._partial)
-            whole = len(data) - len(data) % layout.frame_bytes
-            audio, self._partial = layout.format.decode(data[:whole], self.channels), data[whole:]
-            if left is not None:
-                left -= whole
-                ended |= left < layout.frame_bytes
+        decoder, data = PcmDecoder(layout), self._partial
+        while not decoder.ended and not self._status.stop_reason:
+            more = self._read(most) if self._ready() else None
+            audio, data = decoder.decode(data + (more or b""), last=more == b""), b""
             self._seconds += len(audio) / self.rate
             if self._paced:
                 self._pace(len(audio) / self.rate)
@@ -185,10 +179,11 @@ class Pipe:
         if not self._partial:
             raise Error("standard input is empty: check the program that should write to it")
         if not is_wav(self._partial):
+            refuse_container(self._partial)
             if live.rate is None or live.input_channels is None:
                 raise UsageError("standard input is not WAV: for raw PCM, give --rate, --input-channels and --format")
             return Layout(live.rate, live.input_channels, named_format(live.format))
-        self._partial, layout = b"", read_wav_header(self._read_exactly)
+        self._partial, layout = b"", read_header(self._partial, self._read_exactly, "the WAV on standard input")
         if not 0 < layout.channels <= MAX_INPUT_CHANNELS:
             raise Error(f"the WAV on standard input claims {layout.channels} channels: send 2 to {MAX_INPUT_CHANNELS}")
         if (live.rate or layout.rate, live.input_channels or layout.channels) != (layout.rate, layout.channels):

@@ -1,13 +1,15 @@
 """Files as other programs write them."""
 
-import shlex
+import io
 import struct
 
 import numpy as np
 import pytest
 
 from rtstf import Error
+from rtstf.audio.pcm import as_float
 from rtstf.audio.reading import AudioFile
+from rtstf.audio.riff import PcmDecoder, read_header
 from rtstf.audio.tracks import Tracks
 from tests.files.helpers import load, noise, save, wav_header
 
@@ -23,7 +25,8 @@ def test_a_whole_file_reads_whole_and_a_cut_one_as_far_as_it_goes(tmp_path, suff
     path = save(tmp_path / f"take.{suffix}", noise(60_000), subtype=None)
     expected = load(path)
     whole = AudioFile(path)
-    np.testing.assert_allclose(read(whole, size=7000), expected, atol=1e-6)
+    rounding = 1e-5 if suffix == "mp3" else 1e-6  # soundfile has another MP3 decoder
+    np.testing.assert_allclose(read(whole, size=7000), expected, atol=rounding)
     assert not whole.truncated
 
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 7 // 10])
@@ -31,7 +34,7 @@ def test_a_whole_file_reads_whole_and_a_cut_one_as_far_as_it_goes(tmp_path, suff
     audio = read(cut)
     assert cut.truncated
     assert 25_000 < len(audio) == cut.frames < 45_000
-    np.testing.assert_allclose(audio, expected[: len(audio)], atol=1e-6)
+    np.testing.assert_allclose(audio, expected[: len(audio)], atol=rounding)
 
 
 @pytest.mark.parametrize("size", [0, 0x7FFFF000, 0x80000000, 0xFFFFFFFF], ids=["killed", "sox", "arecord", "ffmpeg"])
@@ -83,12 +86,63 @@ def test_24_bits_in_4_bytes_as_arecord_writes_them(tmp_path, stored):
     np.testing.assert_array_equal(read(AudioFile(path)) * 2**23, samples)
 
 
-def test_an_mp3_whose_end_would_be_lost_is_refused(tmp_path):
-    fading = noise(200_000) * (np.arange(200_000) < 20_000)[:, None]
-    path = save(tmp_path / "piped.mp3", fading, subtype=None, bitrate_mode="VARIABLE", compression_level=0)
-    path.write_bytes(path.read_bytes().replace(b"Xing", bytes(4)))
-    with pytest.raises(Error, match=r"its end would be lost.*ffmpeg"):
-        AudioFile(path)
+def piped(data, size):
+    """Decode a WAV as `rtstf live` does, from a pipe that gives `size` bytes at a time."""
+    stream = io.BytesIO(data)
+    decoder, parts = PcmDecoder(read_header(stream.read(12), stream.read, "the pipe")), []
+    while not decoder.ended:
+        more = stream.read(size)
+        parts.append(as_float(decoder.decode(more, last=not more)))
+    return np.concatenate(parts)
+
+
+def chunk(name, body):
+    return struct.pack("<4sI", name, len(body)) + body
+
+
+def counted_in(wav, extra):
+    """Append to a WAV, and count that in its RIFF size."""
+    return wav[:4] + struct.pack("<I", len(wav) + len(extra) - 8) + wav[8:] + extra
+
+
+BYTES = SAMPLES.tobytes()
+WHOLE = wav_header(len(BYTES)) + BYTES
+S24 = (SAMPLES.astype("<i4") << 8) + 1
+PAUSED = np.vstack([SAMPLES[:1024], np.zeros((100_000, 2), "<i2"), SAMPLES])
+FORMS = {
+    "the first block's size": (wav_header(4096) + BYTES, SAMPLES),
+    "a stale size, then silence": (wav_header(4096) + PAUSED.tobytes(), PAUSED),
+    "a stale size, then audio that spells a word": (wav_header(0) + b"word\4\0\0\0", [[28535, 25714], [4, 0]]),
+    "a size of 0": (wav_header(0) + BYTES, SAMPLES),
+    "ffmpeg's size": (wav_header(2**32 - 1) + BYTES, SAMPLES),
+    "an unknown chunk after": (counted_in(WHOLE, chunk(b"umid", bytes(24))), SAMPLES),
+    "an uncounted LIST": (WHOLE + chunk(b"LIST", b"INFO"), SAMPLES),
+    "ID3v2": (WHOLE + b"ID3\3" + bytes(60), SAMPLES),
+    "ID3v1": (WHOLE + b"TAGMeeting".ljust(128), SAMPLES),
+    "padding": (WHOLE + bytes(2000), SAMPLES),
+    "an odd chunk before": (WHOLE[:36] + chunk(b"note", b"abc") + b"\0" + WHOLE[36:], SAMPLES),
+    "an odd chunk without its pad": (WHOLE[:36] + chunk(b"note", b"abc") + WHOLE[36:], SAMPLES),
+    "24 low in 32": (wav_header(S24.nbytes, bits=24, sample_bytes=4) + S24.tobytes(), S24 / 256),
+    "24 high in 32": (wav_header(S24.nbytes, bits=24, sample_bytes=4) + (S24 << 8).tobytes(), S24 / 256),
+    "64 bits": (wav_header(4 * len(BYTES), bits=64, sample_bytes=8) + (SAMPLES.astype("<i8") << 48).tobytes(), SAMPLES),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_a_file_and_a_pipe_give_all_the_audio_and_nothing_else(tmp_path, name):
+    data, expected = FORMS[name]
+    (path := tmp_path / "take.wav").write_bytes(data)
+    for audio in read(AudioFile(path)), piped(data, 7), piped(data, 2**20):
+        np.testing.assert_array_equal(audio * 32768, expected)
+
+
+def test_a_stale_header_and_a_second_wav_are_told(tmp_path, caplog):
+    (path := tmp_path / "take.wav").write_bytes(wav_header(4096) + BYTES)
+    assert "counts 4096 of its 16000 bytes" in next(AudioFile(path).faults())
+    path.write_bytes(2 * WHOLE)
+    assert "a second WAV" in next(AudioFile(path).faults())
+    assert len(piped(2 * WHOLE, 1000)) == len(SAMPLES)
+    assert "a second WAV" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -96,25 +150,15 @@ def test_an_mp3_whose_end_would_be_lost_is_refused(tmp_path):
     [
         (b"", "is empty"),
         (b"Dear diary, " * 20, "not in an audio format"),
-        (wav_header(100)[:36], "truncated or damaged"),
+        (wav_header(100)[:36], "damaged or cut short"),
         (wav_header(100, channels=10_000) + bytes(100), "10000 channels.*--channels"),
-        (wav_header(96, bits=64, sample_bytes=8) + bytes(96), "64-bit integers"),
     ],
-    ids=["empty", "text", "cut header", "10,000 channels", "64-bit"],
+    ids=["empty", "text", "cut header", "10,000 channels"],
 )
 def test_a_refusal_names_the_file_and_the_cause(tmp_path, contents, cause):
     (path := tmp_path / "bad.wav").write_bytes(contents)
     with pytest.raises(Error, match=f"bad.wav.*{cause}"):
         AudioFile(path)
-
-
-def test_the_ffmpeg_line_keeps_an_odd_name_one_argument(tmp_path):
-    (path := tmp_path / "-it's $(a) take.m4a").write_bytes(b"\0\0\0\x20ftypM4A " + bytes(100))
-    with pytest.raises(Error) as refusal:
-        AudioFile(path)
-    command = shlex.split(str(refusal.value).partition(", run ")[2])
-    assert command[:3] == ["ffmpeg", "-i", str(path)]
-    assert command[-1] == str(path.with_suffix(".wav"))
 
 
 def test_tracks_stand_side_by_side_and_short_ones_are_padded(tmp_path):

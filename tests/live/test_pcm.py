@@ -1,12 +1,12 @@
 import io
-import struct
 
 import numpy as np
 import pytest
 import soundfile
 
 from rtstf import Error
-from rtstf.audio.pcm import Layout, is_wav, named_format, read_wav_header
+from rtstf.audio.pcm import Layout, named_format
+from rtstf.audio.riff import is_wav, read_header, refuse_container
 from rtstf.live.loop import as_float
 from tests.live.conftest import RATE, noise, wav_bytes
 
@@ -15,8 +15,9 @@ SUBTYPES = {"u8": "PCM_U8", "S16_LE": "PCM_16", "s24le": "PCM_24", "s32": "PCM_3
 
 def header_of(data):
     stream = io.BytesIO(data)
-    assert is_wav(stream.read(12))
-    return read_wav_header(stream.read), stream.read()
+    refuse_container(start := stream.read(12))
+    assert is_wav(start)
+    return read_header(start, stream.read, "the pipe"), stream.read()
 
 
 @pytest.mark.parametrize("container", ["WAV", "WAVEX", "RF64"])
@@ -24,7 +25,7 @@ def header_of(data):
 def test_streams_decode_as_libsndfile_decodes_them(name, container):
     data = wav_bytes(4 * noise(0.01, 3), SUBTYPES[name], container)
     layout, samples = header_of(data)
-    assert layout == Layout(RATE, 3, named_format(name), len(samples))
+    assert (layout.rate, layout.channels, layout.format, layout.size) == (RATE, 3, named_format(name), len(samples))
     expected = soundfile.read(io.BytesIO(data), dtype="float32")[0]
     np.testing.assert_array_equal(as_float(layout.format.decode(samples, 3)), expected)
     assert layout.format.decode(b"", 3).shape == (0, 3)
@@ -37,12 +38,6 @@ def test_libsndfile_reads_what_is_encoded_and_integers_clip(name):
     assert rate == RATE
     expected = audio if layout.format.floating else audio.clip(-1, 1)
     np.testing.assert_allclose(read, expected, rtol=0, atol=2.0 ** (1 - 8 * layout.format.size))
-
-
-@pytest.mark.parametrize("size", [0, 0x7FFFF000, 0x80000000, 0xFFFFFFFF])
-def test_the_sizes_that_endless_writers_claim_mean_no_end(size):
-    header = Layout(RATE, 2, named_format("s16le")).wav_header()
-    assert header_of(header[:-4] + struct.pack("<I", size))[0].size is None
 
 
 @pytest.mark.parametrize(
