@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import structs
 
 from rtstf.batch.inputs import find_recordings, read_list
-from rtstf.batch.job import Job, Outcome, attempt, failure, settled
+from rtstf.batch.job import Job, JobOutcome, attempt, failure, settled
 from rtstf.batch.workers import LocalWorkers, cluster, cores
 from rtstf.errors import Error, UsageError
 from rtstf.results.names import is_result
@@ -59,7 +59,7 @@ def _protect_inputs(jobs: Sequence[Job], save_profile: str | None) -> None:
             raise UsageError(f"a result would replace the input {path}: choose another -o")
 
 
-def run(jobs: Sequence[Job], progress: Callable[[float], None]) -> Generator[Outcome, None, None]:
+def run(jobs: Sequence[Job], progress: Callable[[float], None]) -> Generator[JobOutcome, None, None]:
     """Yield each job's outcome as it ends. `progress` is given each further share of the whole work."""
     options = jobs[0].settings.separate
     sizes: dict[Job, int] = {}
@@ -84,14 +84,14 @@ def _size(job: Job) -> int:
     return 1
 
 
-def _run_here(job: Job, share: float, progress: Callable[[float], None]) -> Outcome:
+def _run_here(job: Job, share: float, progress: Callable[[float], None]) -> JobOutcome:
     return attempt(job, lambda part: progress(part * share))
 
 
 def _run_elsewhere(
     shares: dict[Job, float], workers: int, scheduler: str | None, progress: Callable[[float], None]
-) -> Iterator[Outcome]:
-    futures: dict[Future[Outcome], Job] = {}
+) -> Iterator[JobOutcome]:
+    futures: dict[Future[JobOutcome], Job] = {}
     try:
         with cluster(scheduler) if scheduler else LocalWorkers(workers) as executor:
             for job in sorted(shares, key=shares.__getitem__, reverse=True):  # so that the workers finish together
@@ -105,7 +105,7 @@ def _run_elsewhere(
                 sweep(job.folder)  # its worker was ended in mid-job
 
 
-def _outcome(job: Job, future: Future[Outcome]) -> Outcome:
+def _outcome(job: Job, future: Future[JobOutcome]) -> JobOutcome:
     if future.cancelled():
         return failure(job, "the scheduler was lost: start it, and run this again")
     if error := future.exception():  # a worker died, or lacks rtstf

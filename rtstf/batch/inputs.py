@@ -10,13 +10,16 @@ from itertools import count
 from pathlib import Path
 
 from rtstf.errors import Error
-from rtstf.results.names import is_result
+from rtstf.results.names import own_files
 
-# What a folder is searched for. It includes containers that rtstf cannot read, so that none is passed over in silence.
-AUDIO_SUFFIXES = re.compile(
-    r"\.(wave?|bwf|rf64|w64|amb|flac|ogg|oga|opus|mp3|aif[fc]?|caf|au|snd|sph|nist|m4a|aac|wma|wv|mka|webm)", re.I
+# What a folder is searched for.
+SOUND_SUFFIXES = re.compile(
+    r"\.(wave?|bwf|rf64|w64|amb|flac|og[ga]|opus|mp[23]|aif[fc]?|caf|au|snd|sph|nist|m4[ab]|aac|wma|wv|mka|web[am]"
+    r"|e?ac3|amr|ape|tta|3ga|qta)",
+    re.I,
 )
-_OUR_FOLDER = re.compile(r"report(_[0-9]{6,})?\.json|input(_[0-9]{6,})?\.wav")  # a killed recording has no report
+VIDEO_SUFFIXES = re.compile(r"\.(mp4|m4v|mov|mkv|avi|3g[p2]|(m|m2)?ts|mpe?g|mxf|wmv|asf|flv|ogv)", re.I)
+MAX_LIST_BYTES = 2**27  # room for a million paths
 MAX_NAME_BYTES = 240  # file systems take 255; the rest is for a number
 
 
@@ -29,12 +32,16 @@ class Recording:
 def read_list(path: Path) -> list[Path]:
     """Return the paths in a text file, one a line. Relative ones are sought here, and then beside the list."""
     try:
-        text = path.read_text("utf-8-sig", "surrogateescape")
+        with path.open("rb") as file:
+            data = file.read(MAX_LIST_BYTES + 1)
     except OSError as error:
         raise Error(f"cannot read the list {path} ({error.strerror}): check its name and permissions") from error
-    if "\0" in text:
+    if len(data) > MAX_LIST_BYTES:
+        raise Error(f"the list {path} is over the limit of {MAX_LIST_BYTES // 2**20} MB: split it, or name a folder")
+    if b"\0" in data:
         raise Error(f"the list {path} is not UTF-8 text: save it as UTF-8, with one path a line")
-    lines = (re.sub(r'^"(.*)"$', r"\1", line.strip()) for line in text.split("\n"))
+    text = data.decode("utf-8-sig", "surrogateescape")
+    lines = (re.sub(r'^"(.*)"$', r"\1", line.strip()) for line in re.split("[\r\n]", text))
     paths = [Path(line) for line in lines if line and (not line.startswith("#") or os.path.lexists(line))]
     return [path.parent / p if not os.path.lexists(p) and os.path.lexists(path.parent / p) else p for p in paths]
 
@@ -44,7 +51,7 @@ def find_recordings(inputs: Sequence[Path], *, mics: bool) -> list[Recording]:
     loose = tuple(path for path in inputs if not os.path.isdir(path))  # noqa: PTH112 (Path's may raise)
     groups = [loose] if mics and loose else [(path,) for path in loose]
     for folder in (path for path in inputs if os.path.isdir(path)):  # noqa: PTH112
-        if not (found := [files for files in _search(folder) if files]):
+        if not (found := [files for files in _search(folder, mics) if files]):
             raise Error(f"{folder} holds no audio files: name a folder that does, or the files themselves")
         groups += found if mics else [(path,) for files in found for path in files]
     distinct = {tuple(map(_absolute, group)): group for group in groups}
@@ -57,7 +64,7 @@ def _absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 
-def _search(top: Path) -> Iterator[tuple[Path, ...]]:
+def _search(top: Path, mics: bool) -> Iterator[tuple[Path, ...]]:
     """Yield the audio files of each folder under `top`, without hidden files and rtstf's own results."""
 
     def refuse(error: OSError) -> None:
@@ -70,9 +77,13 @@ def _search(top: Path) -> Iterator[tuple[Path, ...]]:
             continue
         seen.add(real)
         folders[:] = _visible(folders)
-        ours = any(_OUR_FOLDER.fullmatch(name) for name in names)
-        paths = [Path(parent, name) for name in _visible(names) if not (ours and is_result(name))]
-        yield tuple(path for path in paths if AUDIO_SUFFIXES.fullmatch(path.suffix))
+        ours = own_files(Path(parent), names)
+        paths = [Path(parent, name) for name in _visible(names) if name not in ours]
+        sound = tuple(path for path in paths if SOUND_SUFFIXES.fullmatch(path.suffix))
+        if mics and sound:  # a camera beside the tracks is not on their clock
+            yield sound
+        else:
+            yield tuple(p for p in paths if SOUND_SUFFIXES.fullmatch(p.suffix) or VIDEO_SUFFIXES.fullmatch(p.suffix))
 
 
 def _visible(names: Iterable[str]) -> list[str]:

@@ -4,13 +4,14 @@ import hashlib
 import math
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from msgspec import UNSET, UnsetType, structs
 
+from rtstf import __version__
 from rtstf.audio.reading import AudioFile
 from rtstf.audio.tracks import Tracks
 from rtstf.batch.outputs import FORMATS, encode, write_residual
@@ -24,6 +25,8 @@ from rtstf.settings import resolve
 from rtstf.settings.schema import Settings
 from rtstf.text import counted
 
+SAME_LENGTH_S = 0.1  # decoders differ by less, in the padding that they keep
+
 
 @dataclass(frozen=True)
 class Job:
@@ -35,13 +38,13 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobOutcome:
     state: Literal["separated", "skipped", "failed"]
     message: str
     warnings: tuple[str, ...] = ()
 
 
-def attempt(job: Job, progress: Callable[[float], None] | None = None) -> Outcome:
+def attempt(job: Job, progress: Callable[[float], None] | None = None) -> JobOutcome:
     """Run a job, and return a failure as an outcome. `progress` is given each further share of the work."""
     try:
         return settled(job) or _separate(job, progress)
@@ -51,12 +54,12 @@ def attempt(job: Job, progress: Callable[[float], None] | None = None) -> Outcom
         return failure(job, f"the system failed with {error!r}: free some memory or disk, and run this again")
 
 
-def failure(job: Job, cause: object) -> Outcome:
+def failure(job: Job, cause: object) -> JobOutcome:
     named = any(str(path) in str(cause) for path in job.inputs)
-    return Outcome("failed", str(cause) if named else f"{job.inputs[0]}: {cause}")
+    return JobOutcome("failed", str(cause) if named else f"{job.inputs[0]}: {cause}")
 
 
-def settled(job: Job) -> Outcome | None:
+def settled(job: Job) -> JobOutcome | None:
     """Return the outcome of a job that must not run, because results that it may not overwrite are in its place."""
     try:
         if not results_in(job.folder) or job.settings.separate.overwrite:
@@ -68,6 +71,8 @@ def settled(job: Job) -> Outcome | None:
         obstacle = "results, some of them missing or damaged"
     elif report.inputs != _fingerprints(job):
         obstacle = "the results of another input, or of another version of this one"
+    elif _was_cut_short(job, report):
+        obstacle = f"results of only the first {report.frames / report.rate:.2f} s, from rtstf {report.version}"
     elif not _same_settings(report, job.settings):
         obstacle = "results made with other settings"
     elif report.profile_sha256 != _digest(job.settings.profile):
@@ -77,7 +82,7 @@ def settled(job: Job) -> Outcome | None:
     else:
         sweep(job.folder)
         message = f"{job.folder} already holds the results of {job.inputs[0]}; --overwrite does it again"
-        return Outcome("skipped", message, tuple(report.warnings or ()))
+        return JobOutcome("skipped", message, tuple(report.warnings or ()))
     return failure(job, f"{job.folder} already holds {obstacle}: add --overwrite to replace them, or choose another -o")
 
 
@@ -85,12 +90,24 @@ def _is_whole(folder: Path, report: Report) -> bool:
     """Whether every file that the report names is there, at its full length."""
     try:
         turns = (folder / RTTM_NAME).read_bytes().count(b"\n")
-        files = [AudioFile(folder / name) for name in report.audio_files]
+        return turns == sum(len(source.segments) for source in report.sources) and all(
+            _length(AudioFile(folder / name)) == report.frames for name in report.audio_files
+        )
     except (OSError, Error):
         return False
-    return turns == sum(len(source.segments) for source in report.sources) and all(
-        file.frames == report.frames and not file.truncated for file in files
-    )
+
+
+def _length(file: AudioFile) -> int:
+    """A FLAC that was cut short still states its whole length, so read its end."""
+    start = max(file.frames - 1, 0)
+    return start + sum(map(len, file.blocks(start=start)))
+
+
+def _was_cut_short(job: Job, report: Report) -> bool:
+    """Whether another version of rtstf read less of the input than this one does."""
+    with suppress(Error):
+        return report.version != __version__ and Tracks(job.inputs).frames > report.frames + SAME_LENGTH_S * report.rate
+    return False
 
 
 def _same_settings(report: Report, settings: Settings) -> bool:
@@ -116,7 +133,7 @@ def _digest(profile: str | None) -> str | UnsetType:
     return hashlib.sha256(Path(profile).read_bytes()).hexdigest() if profile else UNSET
 
 
-def _separate(job: Job, progress: Callable[[float], None] | None) -> Outcome:
+def _separate(job: Job, progress: Callable[[float], None] | None) -> JobOutcome:
     settings = job.settings
     inputs, digest = _fingerprints(job), _digest(settings.profile)
     tracks = Tracks(job.inputs)
@@ -142,7 +159,7 @@ def _separate(job: Job, progress: Callable[[float], None] | None) -> Outcome:
         publish(draft, job.folder, results_in(job.folder), job.inputs)
     if settings.save_profile:
         separation.findings.profile().save(settings.save_profile, inputs=job.inputs)
-    return Outcome("separated", _summary(job, report), tuple(warnings))
+    return JobOutcome("separated", _summary(job, report), tuple(warnings))
 
 
 def _by_microphone(report: Report, microphones: list[int]) -> list[int]:

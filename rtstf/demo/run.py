@@ -19,13 +19,13 @@ SAME_WITHIN = 1e-3  # of full scale: rounding differs between machines
 
 
 @dataclass(frozen=True)
-class Result:
+class DemoResult:
     mixture: Path
     sources: list[Path]
     outcomes: list[Outcome]
 
 
-def separate_into(folder: Path) -> Result:
+def separate_into(folder: Path) -> DemoResult:
     """An earlier demo in `folder` is replaced. Anything else of the same name is left alone, with an `Error`."""
     images, mix = scene.load()
     mixture, results = folder / "mixture.wav", folder / "mixture"
@@ -41,7 +41,7 @@ def separate_into(folder: Path) -> Result:
         raise Error(done.message)
     sources = sorted(results.glob("source_*.wav"))
     outputs = np.hstack([mix[:, :0], *map(_read, sources)])
-    return Result(mixture, sources, outcomes(images, mix, outputs))
+    return DemoResult(mixture, sources, outcomes(images, mix, outputs))
 
 
 def _holds(path: Path, mix: Audio) -> bool:

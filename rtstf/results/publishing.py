@@ -94,7 +94,7 @@ def publish(draft: Path, folder: Path, earlier: Iterable[Path] = (), inputs: Ite
     """
     with writing(folder):
         new = sorted(draft.iterdir(), key=lambda path: path.name == REPORT_NAME)
-        _restrict(new, inputs)
+        _restrict([*new, draft], inputs)
         if not folder.exists():
             draft.rename(folder)
             return

@@ -2,6 +2,7 @@
 
 import os
 import re
+import reprlib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, reduce
 from typing import Any, Literal, get_args, get_origin
@@ -15,6 +16,8 @@ from rtstf.settings.schema import Settings
 
 Preset = str | os.PathLike[str] | Settings
 Presets = Preset | Sequence[Preset]
+
+LONGEST_RANGE = 1000  # past every limit on a list
 
 # msgspec's names for types, in the words of someone who writes TOML.
 _TYPE_NAMES = {"int": "a whole number", "float": "a number", "bool": "true or false", "str": "text", "array": "a list"}
@@ -73,18 +76,21 @@ def _entries(layer: Layer, table: Mapping[str, Any], within: Key = ()) -> Iterat
             yield from _entries(layer, value, key)
             continue
         try:
-            value = msgspec.to_builtins(value, enc_hook=_plain)
+            value = msgspec.to_builtins(value, enc_hook=plain)
+            reprlib.repr(value)  # which refuses a number too long to be shown in a message
+            if isinstance(value, str) and "\0" in value:
+                raise ValueError("no name can hold a NUL character: take it out")
             yield key, parse_channels(value) if key == ("channels",) else value
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, RecursionError) as error:
             raise layer.error(key, f"{'.'.join(key)}: {error}") from error
 
 
-def _plain(value: Any) -> object:
+def plain(value: Any) -> object:
     """Let Python callers pass paths, ranges and numpy's arrays and numbers."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, range):
-        return list(value)
+        return list(value[:LONGEST_RANGE])
     if hasattr(value, "tolist"):
         return value.tolist()
     raise TypeError(f"a {type(value).__name__} is not a setting: give a number, text or a list")
@@ -121,7 +127,8 @@ def _convert(values: dict[Key, Any], origins: dict[Key, Layer]) -> Settings:
         if key not in values:  # a table's own check of several keys, whose message is ready
             origin = next((origins[k] for k in reversed(origins) if k[:-1] == key), Layer({}))
             raise origin.error(key, fault) from error
-        raise origins[key].error(key, f"{'.'.join(key)} cannot be {values[key]!r}: {_expected(key, fault)}") from error
+        value = reprlib.repr(values[key])
+        raise origins[key].error(key, f"{'.'.join(key)} cannot be {value}: {_expected(key, fault)}") from error
 
 
 def _expected(key: Key, fault: str) -> str:

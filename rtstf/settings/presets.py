@@ -15,7 +15,9 @@ from rtstf.errors import UsageError
 
 Key = tuple[str, ...]  # a key, after the tables that hold it
 
-MAX_PRESET_BYTES = 2**26  # room for the report of a very long recording
+MAX_REPORT_BYTES = 2**26  # room for the report of a very long recording
+MAX_PRESET_BYTES = 2**20
+MAX_DOTS = 500  # in a line; tomllib takes quadratic time and memory over a dotted key
 
 
 @dataclass(frozen=True)
@@ -62,15 +64,16 @@ def load(preset: str | os.PathLike[str]) -> Layer:
     name = os.fspath(preset)
     if isinstance(preset, str) and preset in built_in():
         text = (files("rtstf.presets") / f"{preset}.toml").read_text("utf-8")
+    elif name.lower().endswith(".json"):
+        return _replay(name)
     else:
-        text = _read(name)
-    if name.lower().endswith(".json"):
-        try:
-            return Layer(dict(json.loads(text)["settings"]), name)
-        except (ValueError, KeyError, TypeError) as error:
-            raise UsageError(f"preset {name} is not a report.json of rtstf: write presets in TOML") from error
+        text = _read(name, MAX_PRESET_BYTES)
     try:
+        if any(line.count(".") > MAX_DOTS and not line.lstrip().startswith("#") for line in text.split("\n")):
+            raise RecursionError
         return Layer(tomllib.loads(text), name, text)
+    except RecursionError as error:
+        raise UsageError(f"preset {name} is nested too deeply: a preset holds keys, and tables of keys") from error
     except tomllib.TOMLDecodeError as error:
         fault, _, place = str(error).rpartition(" (at ")
         lines = text.rstrip().split("\n")
@@ -79,19 +82,33 @@ def load(preset: str | os.PathLike[str]) -> Layer:
             f"preset {name}, line {number}: {lines[number - 1].strip()[:60]!r} is not TOML ({fault}): "
             'write key = 1.5, key = true or key = "text"'
         ) from error
+    except ValueError as error:
+        raise UsageError(f"preset {name} holds a number that is too long: shorten it") from error
 
 
-def _read(name: str) -> str:
+def _replay(name: str) -> Layer:
+    """Return a report's settings, less those that would write anywhere but where the new run is told to."""
+    text = _read(name, MAX_REPORT_BYTES)
+    try:
+        values = dict(json.loads(text)["settings"])
+        run = dict(values.get("separate", {})) | dict.fromkeys(["output", "overwrite", "list", "scheduler"])
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise UsageError(f"preset {name} is not a report.json of rtstf: write presets in TOML") from error
+    return Layer(values | {"save_profile": None, "separate": run}, name)
+
+
+def _read(name: str, most_bytes: int) -> str:
     try:
         with Path(name).open("rb") as file:
-            data = file.read(MAX_PRESET_BYTES + 1)
+            data = file.read(most_bytes + 1)
     except FileNotFoundError as error:
         nearest = suggestion(name, built_in())
         cure = f"did you mean {nearest}?" if nearest else "`rtstf presets` lists them"
         raise UsageError(f"no preset or file is named {name}: {cure}") from error
-    except OSError as error:
-        raise UsageError(f"cannot read the preset {name} ({error.strerror}): give a name or a TOML file") from error
-    if len(data) > MAX_PRESET_BYTES:
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise UsageError(f"cannot read the preset {name} ({cause}): give a name or a TOML file") from error
+    if len(data) > most_bytes:
         raise UsageError(f"{name} is too large to be a preset: give a name or a TOML file")
     try:
         return data.decode("utf-8-sig")

@@ -60,7 +60,7 @@ def test_another_arrays_profile_is_refused(meeting, saved):
     [
         ({"rtstf_profile": 2}, "newer rtstf"),
         ({"wired": [1, 9]}, "do not agree"),
-        ({"trims": [0, 0, 0, 0]}, "not a profile"),
+        ({"trims": [0, 0, 0, 0]}, "is damaged"),
         ({"seats": [{"channel": 1, "delays_ms": [0], "gains": [1], "statistics": ""}]}, "does not fit"),
     ],
 )
