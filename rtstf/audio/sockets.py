@@ -57,7 +57,7 @@ class ListeningSocket:
 
     def close(self) -> None:
         self.socket.close()
-        if self.address.path:
+        if self.address.path and self.address.path.is_socket():  # not what has taken its place
             self.address.path.unlink(missing_ok=True)
 
 

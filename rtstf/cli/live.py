@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Option
 
+from rtstf.audio.pipes import require_unix
 from rtstf.cli import options
-from rtstf.errors import Error
 from rtstf.text import one_line, show_log
 
 
@@ -58,8 +58,7 @@ def live(
     quiet: options.Quiet = False,
 ) -> None:
     """Separate a device or a pipe as it plays, to speakers, files and other programs."""
-    if os.name != "posix":
-        raise Error("rtstf live needs Linux or macOS: on Windows, feed rtstf.Separator from Python, or use WSL")
+    require_unix()
     # Until outputs are open there is nothing to finish, and the compiler may swallow an exception.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))

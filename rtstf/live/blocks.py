@@ -1,7 +1,8 @@
-"""What flows out of the pipeline. Sources and channels count from 1."""
+"""What flows out of the live loop. Sources and channels count from 1."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +22,36 @@ class LiveEvent(Event, frozen=True):
     channels: int | None = None
     sources: int | None = None
     latency_ms: float | None = None
+    output_latency_ms: float | None = None
     dropped: dict[str, int] | None = None
+
+
+class Timing(NamedTuple):
+    """How an input's blocks come."""
+
+    block_s: float
+    jitter: float  # seconds by which they may be late in normal running
+    on_jack: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamInfo:
+    """All that an output is told of the blocks that it will get."""
+
+    device: str
+    rate: int
+    channels: int  # of `LiveBlock.input`
+    columns: int  # of `LiveBlock.audio`
+    latency: int  # the engine's, in frames
+    timing: Timing
+    can_wait: Callable[[], bool]  # whether the input is a recording, which loses nothing by being held up
+
+    def latency_ms(self, more_s: float = 0) -> float:
+        return round(1000 * (self.latency / self.rate + more_s), 1)
+
+    def frames_within(self, seconds: float, samples: int) -> int:
+        """Return how many frames of whole blocks stay within both bounds."""
+        return min(round(seconds * self.rate), samples // (self.channels + self.columns))
 
 
 @dataclass(frozen=True)
@@ -63,3 +93,12 @@ class LiveBlock:
     @property
     def talkers(self) -> tuple[Talker, ...]:
         return self.known.talkers
+
+
+class Output(Protocol):
+    where: str  # its name in events
+
+    def write(self, block: LiveBlock) -> None:
+        """Take a block. It may wait only for an input that can."""
+
+    def close(self) -> None: ...

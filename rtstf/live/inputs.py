@@ -1,47 +1,48 @@
 """Where a live run's audio comes from: a sound device, or standard input."""
 
-import fcntl
 import os
 import select
 import time
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rtstf.audio import pipes
 from rtstf.audio.devices.link import DeviceLink, Request
 from rtstf.audio.devices.packets import Packet
 from rtstf.audio.pcm import Layout, named_format
 from rtstf.audio.riff import PcmDecoder, is_wav, read_header, refuse_container
 from rtstf.errors import Error, UsageError
 from rtstf.limits import MIN_CHANNELS
+from rtstf.live.blocks import Timing
+from rtstf.live.pace import Pace
 from rtstf.live.status import Status
 from rtstf.settings.live import MAX_INPUT_CHANNELS, STANDARD_STREAM
 from rtstf.settings.schema import Settings
 
-IDLE_S = 0.1  # the longest wait for input, after which the pipeline gets an empty block
+IDLE_S = 0.1  # the longest wait for input, after which the loop gets an empty block
 DRAIN_S = 0.6  # at a stop, for the audio that was already captured
 SILENCE_LAG_S = 0.25  # silence for a lost device trails the clock, so as never to pass the moment of its return
 
-PIPE_BYTES = 1 << 20  # the most that Linux grants anyone; large reads make a fast pipe cheap
 LONGEST_READ_S = 2.0
 PACED_READ_S = 0.02
 PACE = 1.0005  # times real time: faster than any sound card that may feed the pipe, and slow enough for a speaker
 PIPE_JITTER_S = 0.15  # arecord writes 125 ms at a time
-LIVE_WAITING = 0.7  # a pipe that keeps us waiting for this share of its audio's length is taken to be a microphone
-BACKLOG_S = 3.0  # that a microphone's pipe may have gathered while we started
 
-Captured = tuple[NDArray[Any], float]  # (frames, channels), and the monotonic time of its last frame
+
+class Captured(NamedTuple):
+    audio: NDArray[Any]  # (frames, channels)
+    stamp: float  # the monotonic time of its last frame
+    is_gap: bool = False  # whether it is silence that stands for what never came
 
 
 class LiveInput(Protocol):
     name: str
     rate: int
     channels: int
-    jitter: float  # seconds by which blocks may come late in normal running
-    on_jack: bool
+    timing: Timing
 
     @property
     def can_wait(self) -> bool:
@@ -53,12 +54,8 @@ class LiveInput(Protocol):
     def close(self) -> None: ...
 
 
-def enlarge(pipe: int) -> None:
-    with suppress(AttributeError, OSError):  # not Linux, or not a pipe
-        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
-
-
 def open_input(settings: Settings, status: Status) -> LiveInput:
+    pipes.require_unix()
     return Pipe(settings, status) if settings.live.input == STANDARD_STREAM else Microphone(settings, status)
 
 
@@ -74,13 +71,18 @@ class Microphone:
             raise UsageError(f"'{query}' is a file: use `rtstf separate`, or pipe it in with --input -")
         fewest = max(*settings.channels or (), len(settings.positions or ()), MIN_CHANNELS)
         request = Request(
-            direction="input", query=query, channels=live.input_channels, rate=live.rate, fewest_channels=fewest
+            direction="input",
+            query=query,
+            channels=live.input_channels,
+            rate=live.rate,
+            fewest_channels=fewest,
+            engine_latency=settings.engine.latency_ms / 1000,
         )
         self._status = status
         self._link = DeviceLink(request, self._changed)
         device = self._link.device
-        self.name, self.rate, self.channels, self.jitter = device.name, device.rate, device.channels, device.jitter
-        self.on_jack = device.on_jack
+        self.name, self.rate, self.channels = device.name, device.rate, device.channels
+        self.timing = Timing(device.block_s, device.jitter, device.on_jack)
         self._frames = 0  # yielded so far
         self._heard = self._block = 0  # the frames up to the end of the last real block, and its length
         self._stamp = 0.0  # of that block
@@ -92,9 +94,10 @@ class Microphone:
             for packet in self._link.receive(IDLE_S):
                 yield from self._unpack(packet)
             if not self._block and self._link.lost:
-                raise Error(f"'{self.name}' opens, but sends no audio: check its sound server and cable")
+                cause = self._link.fault or "check its sound server and cable"
+                raise Error(f"'{self.name}' opens, but sends no audio: {cause}")
             if not self._block or self._link.lost or time.monotonic() > self._stamp + IDLE_S:
-                yield np.zeros((0, self.channels), np.float32), self._stamp
+                yield Captured(np.zeros((0, self.channels), np.float32), self._stamp)
             if self._link.lost:
                 yield from self._silence(self._frames_since(time.monotonic() - SILENCE_LAG_S))
         for packet in self._link.drain(DRAIN_S):
@@ -104,9 +107,9 @@ class Microphone:
         self._link.close()
         self._end_gap()
 
-    def _changed(self, present: bool) -> None:
+    def _changed(self, present: bool, fault: str | None) -> None:
         self._away = True
-        self._status.device_changed("input", self.name, present)
+        self._status.device_changed("input", self.name, present, fault)
 
     def _unpack(self, packet: Packet) -> Iterator[Captured]:
         audio = np.frombuffer(packet.payload, np.float32).reshape(-1, self.channels)
@@ -116,7 +119,7 @@ class Microphone:
             self._end_gap()
         self._frames += len(audio)
         self._heard, self._block, self._stamp, self._away = self._frames, len(audio), packet.stamp, False
-        yield audio, packet.stamp
+        yield Captured(audio, packet.stamp)
 
     def _frames_since(self, moment: float) -> int:
         return round((moment - self._stamp) * self.rate)
@@ -126,7 +129,7 @@ class Microphone:
         while (frames := min(self._block, self._heard + length - self._frames)) > 0 and not self._status.stop_reason:
             self._frames += frames
             stamp = self._stamp + (self._frames - self._heard) / self.rate
-            yield np.zeros((frames, self.channels), np.float32), stamp
+            yield Captured(np.zeros((frames, self.channels), np.float32), stamp, is_gap=True)
 
     def _end_gap(self) -> None:
         if self._frames > self._heard:
@@ -138,29 +141,28 @@ class Pipe:
     """WAV or raw PCM on standard input, as fast as it comes; or in real time, when people will listen to it."""
 
     name = "standard input"
-    jitter = PIPE_JITTER_S
-    on_jack = False
+    timing = Timing(PACED_READ_S, PIPE_JITTER_S)
 
     def __init__(self, settings: Settings, status: Status, descriptor: int = 0) -> None:
         live = settings.live
         self._status, self._descriptor = status, descriptor
         if os.isatty(descriptor):
             raise UsageError("--input - reads audio from a pipe, and this is a terminal: pipe WAV or raw PCM into it")
-        enlarge(descriptor)
+        self._room, self._writer = pipes.enlarge(descriptor) // 2, Pace()
         self._partial = self._read_exactly(12)
         self._layout = self._find_layout(settings)
         self.rate, self.channels = self._layout.rate, self._layout.channels
         self._paced = live.virtual_mics or live.output not in (None, STANDARD_STREAM)
-        self._seconds = self._waited = self._due = 0.0
+        self._seconds = self._due = 0.0
 
     @property
     def can_wait(self) -> bool:
-        return self._waited <= LIVE_WAITING * max(0, self._seconds - BACKLOG_S) or self._seconds < BACKLOG_S
+        return not self._writer.is_live
 
     def blocks(self) -> Iterator[Captured]:
         layout = self._layout
         most = min(
-            PIPE_BYTES, round((PACED_READ_S if self._paced else LONGEST_READ_S) * self.rate) * layout.frame_bytes
+            pipes.PIPE_BYTES, round((PACED_READ_S if self._paced else LONGEST_READ_S) * self.rate) * layout.frame_bytes
         )
         decoder, data = PcmDecoder(layout), self._partial
         while not decoder.ended and not self._status.stop_reason:
@@ -169,7 +171,7 @@ class Pipe:
             self._seconds += len(audio) / self.rate
             if self._paced:
                 self._pace(len(audio) / self.rate)
-            yield audio, time.monotonic()
+            yield Captured(audio, time.monotonic())
 
     def close(self) -> None:
         pass
@@ -194,12 +196,13 @@ class Pipe:
         return layout
 
     def _ready(self) -> bool:
+        if (unread := pipes.unread(self._descriptor)) is not None:
+            written = self._seconds + unread / (self.rate * self._layout.frame_bytes)
+            self._writer.observe(time.monotonic(), written, has_room=unread < self._room)
         if select.select([self._descriptor], [], [], 0)[0]:
             return True
-        before = time.monotonic()
         ready = select.select([self._descriptor], [], [], IDLE_S)[0]
         self._due = time.monotonic()
-        self._waited += self._due - before
         return bool(ready)
 
     def _pace(self, seconds: float) -> None:

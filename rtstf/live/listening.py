@@ -9,15 +9,17 @@ from dataclasses import replace
 from typing import Any
 
 from rtstf.engine.findings import Event
-from rtstf.live.blocks import LiveBlock
+from rtstf.live.blocks import LiveBlock, Output, StreamInfo
 from rtstf.live.inputs import open_input
-from rtstf.live.loop import LiveLoop, Output
-from rtstf.live.outputs.opening import check_outputs, open_outputs
-from rtstf.live.outputs.spool import POLL_S
+from rtstf.live.loop import LiveLoop
+from rtstf.live.outputs.backlog import Backlog, Policy
+from rtstf.live.outputs.checks import check_outputs
+from rtstf.live.outputs.opening import open_outputs
 from rtstf.live.status import Status
 from rtstf.live.turns import Cutting, Turns, Utterance
 from rtstf.settings import Presets, resolve
 from rtstf.settings.live import LiveSettings
+from rtstf.settings.schema import Settings
 
 BACKLOG_S = 120.0  # of audio, kept for a caller who is busy: recognising a long turn, say
 BACKLOG_SAMPLES = 2**25  # 128 MB, which is the tighter bound for large arrays
@@ -27,48 +29,27 @@ BACKLOG_EVENTS = 10_000
 class _Mailbox:
     """Blocks on their way to the caller. When it is full the oldest audio goes, and its events move to the next."""
 
-    def __init__(self, pipeline: LiveLoop) -> None:
-        self._source, self._status = pipeline.source, pipeline.status
-        width = pipeline.source.channels + pipeline.columns
-        self._capacity = min(BACKLOG_S * pipeline.rate, BACKLOG_SAMPLES / width)
-        self._blocks: deque[LiveBlock] = deque()
+    where = "listener"
+
+    def __init__(self, stream: StreamInfo, status: Status) -> None:
         self._orphans: deque[Event] = deque(maxlen=BACKLOG_EVENTS)
-        self._frames, self._closed = 0, False
-        self._changed = threading.Condition()
+        policy = Policy(stream.frames_within(BACKLOG_S, BACKLOG_SAMPLES), stream.can_wait)
+        self._backlog: Backlog[LiveBlock] = Backlog(
+            self.where, status, policy, lambda b: self._orphans.extend(b.events)
+        )
 
     def write(self, block: LiveBlock) -> None:
-        if not block.frames and not block.events:
-            return
-        with self._changed:
-            while self._frames > self._capacity and not self._status.stop_reason:
-                if self._source.can_wait:
-                    self._changed.wait(POLL_S)
-                else:
-                    oldest = self._pop()
-                    self._orphans.extend(oldest.events)
-                    self._status.drop("listener", oldest.frames)
-            self._blocks.append(block)
-            self._frames += block.frames
-            self._changed.notify_all()
+        if block.frames or block.events:
+            self._backlog.put(block, block.frames)
 
     def close(self) -> None:
-        with self._changed:
-            self._closed = True
-            self._changed.notify_all()
+        self._backlog.close()
 
     def take(self) -> LiveBlock | None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._blocks or self._closed)
-            if not self._blocks:
-                return None
-            block, orphans = self._pop(), tuple(self._orphans)
+        with self._backlog.changed:
+            blocks, orphans = self._backlog.take(), tuple(self._orphans)
             self._orphans.clear()
-            self._changed.notify_all()
-        return replace(block, events=orphans + block.events) if orphans else block
-
-    def _pop(self) -> LiveBlock:
-        self._frames -= self._blocks[0].frames
-        return self._blocks.popleft()
+        return replace(blocks[0], events=orphans + blocks[0].events) if blocks else None
 
 
 class Listener:
@@ -77,29 +58,31 @@ class Listener:
     Separation runs on a thread of its own, so a caller that pauses holds up neither the device nor another output.
     """
 
-    def __init__(self, pipeline: LiveLoop) -> None:
-        self.device, self.rate, self.channels = pipeline.source.name, pipeline.rate, pipeline.source.channels
-        self.sources, self.latency = pipeline.columns, pipeline.latency
-        self._pipeline, self._mailbox = pipeline, _Mailbox(pipeline)
+    def __init__(self, loop: LiveLoop, settings: Settings, status: Status) -> None:
+        stream = loop.stream
+        self.device, self.rate, self.channels = stream.device, stream.rate, stream.channels
+        self.sources, self.latency = stream.columns, stream.latency
+        self._loop, self._status, self._mailbox = loop, status, _Mailbox(stream, status)
         self._error: Exception | None = None
-        self._thread = threading.Thread(target=self._run, args=open_outputs(pipeline), name="rtstf", daemon=True)
+        outputs = open_outputs(stream, settings, status)
+        self._thread = threading.Thread(target=self._run, args=outputs, name="rtstf", daemon=True)
         self._thread.start()
 
     def __iter__(self) -> Iterator[LiveBlock]:
         while block := self._mailbox.take():
             yield block
         self._thread.join()
-        if error := self._error or self._pipeline.status.failure:
+        if error := self._error or self._status.failure:
             raise error
 
     def stop(self) -> None:
         """End the run and finish its files. The blocks that are left can still be read."""
-        self._pipeline.status.stop("asked")
+        self._status.stop("asked")
         self._thread.join()
 
     def _run(self, outputs: list[Output], observers: list[Output]) -> None:
         try:
-            self._pipeline.run(outputs, [*observers, self._mailbox])
+            self._loop.run(outputs, [*observers, self._mailbox])
         except Exception as error:
             self._error = error
 
@@ -118,7 +101,7 @@ def listen(
     check_outputs(settings)
     status = Status()
     with closing(open_input(settings, status)) as source:
-        listener = Listener(LiveLoop(source, settings, status))
+        listener = Listener(LiveLoop(source, settings, status), settings, status)
         atexit.register(listener.stop)  # for a generator that is left half read
         try:
             yield listener

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from rtstf.errors import Error, UsageError
 from rtstf.limits import MAX_CHANNELS, MIN_CHANNELS
 from rtstf.live.inputs import LiveInput, open_input
-from rtstf.live.loop import as_float
 from rtstf.live.status import Status
+from rtstf.live.watch import as_float
 from rtstf.separator import Separator
 from rtstf.settings import resolve
 from rtstf.text import counted
@@ -94,9 +94,9 @@ def _microphones(board: Board) -> set[int]:
 
 def _record(source: LiveInput, frames: int) -> NDArray[np.float32]:
     blocks, missing = [], frames
-    for block, _ in source.blocks():
-        blocks.append(as_float(block))
-        if (missing := missing - len(block)) <= 0:
+    for captured in source.blocks():
+        blocks.append(as_float(captured.audio))
+        if (missing := missing - len(captured.audio)) <= 0:
             break
     audio = np.nan_to_num(np.concatenate(blocks)[:frames], posinf=0, neginf=0)
     if not len(audio):

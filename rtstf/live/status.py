@@ -15,9 +15,10 @@ REPORT_EVERY_S = 5.0  # an output that keeps dropping gives one event this often
 class Status:
     def __init__(self) -> None:
         self.stop_reason: str | None = None
-        self.failure: Error | None = None  # the first of an output, which did not end the run
+        self.failure: Error | None = None  # the first of an output
+        self.gave_up = False
         self.load = 0.0  # the share of real time that separating takes
-        self.output_delay = 0.0  # seconds that the output device's buffer adds
+        self.output_delay = 0.0  # seconds from microphone to speaker, apart from the engine's latency
         self._stopped_at = math.inf
         self._lock = threading.Lock()
         self._notes: list[tuple[str, dict[str, Any]]] = []
@@ -45,12 +46,18 @@ class Status:
         with self._lock:
             self._notes.append((event, fields))
 
-    def device_changed(self, where: str, device: str, present: bool) -> None:
-        self.note("device_restored" if present else "device_lost", where=where, device=device)
+    def device_changed(self, where: str, device: str, present: bool, reason: str | None = None) -> None:
+        self.note("device_restored" if present else "device_lost", where=where, device=device, reason=reason)
 
-    def fail(self, where: str, error: Error) -> None:
+    def fail(self, where: str, cause: BaseException) -> None:
+        error = cause if isinstance(cause, Error) else Error(f"the output '{where}' broke ({cause!r}): restart rtstf")
         self.failure = self.failure or error
         self.note("output_failed", where=where, reason=str(error))
+
+    def give_up(self) -> None:
+        """End the run with an output's failure, since the audio has nowhere else to go."""
+        self.gave_up = True
+        self.stop(str(self.failure))
 
     def gap(self, frames: int, start: float) -> None:
         """Count input that never came, and that silence stands for from `start` seconds on."""

@@ -1,6 +1,7 @@
 """Choosing devices, and advising on them."""
 
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -41,3 +42,9 @@ def test_advice_is_a_command_whatever_the_name():
     command = list(advise(name, 6, [1, 2, 3, 4, 5], name))[-1].removeprefix("Run: ")
     assert shlex.split(command) == ["rtstf", "live", "--input", name, "--preset", "respeaker-usb"]
     assert "check the firmware" in "".join(advise(name, 2, [1, 2], name))
+
+
+def test_the_example_daemon_has_all_that_its_boards_preset_sets():
+    example = str(Path(__file__).parents[2] / "docs/examples/room.toml")
+    assert resolve(example) == resolve(["respeaker-usb", example])
+    assert resolve(example).positions == resolve("respeaker-usb").positions

@@ -14,7 +14,7 @@ from rtstf.live.loop import LiveLoop
 from rtstf.live.outputs import recorder
 from rtstf.live.status import Status
 from rtstf.settings import resolve
-from tests.live.conftest import RATE, noise
+from tests.live.conftest import RATE, Hurried, noise
 from tools.rigs.daemon import find
 
 
@@ -45,28 +45,12 @@ def test_a_full_disk_interrupts_nothing_else_and_recording_resumes(jack, live, t
     np.testing.assert_array_equal(second[1], played[began + second[0] :][: len(second[1])])
 
 
-class Hurried:
-    """A microphone that is not worth waiting for in a test: it delivers at once, and cannot be held up."""
-
-    name, rate, channels, jitter, can_wait = "test", RATE, 4, 0, False
-
-    def __init__(self, audio, at_end):
-        self.audio, self.at_end = audio, at_end
-
-    def blocks(self):
-        yield from ((block, 0) for block in np.split(self.audio, 40))
-        self.at_end()
-
-    def close(self):
-        pass
-
-
 def test_a_disk_that_hangs_holds_up_nothing_and_what_it_misses_is_counted(tmp_path, monkeypatch):
     disk, write = threading.Event(), recorder.AudioWriter.write
     monkeypatch.setattr(recorder.AudioWriter, "write", lambda *arguments: (disk.wait(), write(*arguments)))
     audio, status = noise(40), Status()
-    pipeline = LiveLoop(Hurried(audio, disk.set), resolve("light", sources=1), status)
-    pipeline.run([output := recorder.Recorder(pipeline, tmp_path)])
+    loop = LiveLoop(Hurried(audio, disk.set), settings := resolve("light", sources=1), status)
+    loop.run([output := recorder.Recorder(loop.stream, tmp_path, settings, status)])
     kept = parts(output.folder)
     assert sum(len(part) for _, part in kept) + status.dropped["record"] == len(audio)
     assert 0 < status.dropped["record"] <= 10 * RATE

@@ -1,6 +1,3 @@
-import os
-from contextlib import contextmanager
-
 import numpy as np
 import pytest
 
@@ -8,20 +5,8 @@ import rtstf
 from rtstf.live.blocks import Known, LiveBlock
 from rtstf.live.turns import Cutting, Turns
 from tests.conftest import room_scene
-from tests.live.conftest import RATE, noise, wav_bytes
+from tests.live.conftest import RATE, as_standard_input, noise, wav_bytes
 from tools.rigs.daemon import find
-
-
-@contextmanager
-def as_standard_input(path):
-    own = os.dup(0)
-    with path.open("rb") as file:
-        os.dup2(file.fileno(), 0)
-    try:
-        yield
-    finally:
-        os.dup2(own, 0)
-        os.close(own)
 
 
 def cut(audio, events, **options):
@@ -60,7 +45,7 @@ def test_a_long_turn_is_cut_at_a_quiet_moment_and_loses_nothing():
 def test_utterances_of_a_conversation(tmp_path):
     scene = room_scene((((0.5, 3), (7.5, 10)), ((4, 6.5),)), azimuths=(40, 160))
     (tmp_path / "talk.wav").write_bytes(wav_bytes(scene.mix))
-    with as_standard_input(tmp_path / "talk.wav"):
+    with (tmp_path / "talk.wav").open("rb") as file, as_standard_input(file):
         heard = list(rtstf.utterances("-", rate=8000, positions=scene.positions))
     for second, source in (1.75, 1), (5.25, 2), (8.75, 1):
         turn = max(heard, key=lambda turn: min(turn.end, second + 1.25) - max(turn.start, second - 1.25))

@@ -23,6 +23,7 @@ class JackWitness:
         ports = itertools.takewhile(bool, names) if names else ()
         self._port = next((port for port in ports if port.startswith(f"{device}:".encode())), b"")
         jack.jack_free(names)
+        self.block: int = jack.jack_get_buffer_size(self._client)
         self._due: int | None = None
 
     def present(self) -> bool:

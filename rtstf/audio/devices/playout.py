@@ -105,10 +105,10 @@ class Playout:
     def _wanted(self, seconds: float, age: float) -> float:
         """Return where a block of this length should start, when the newest input is this old."""
         if self._locked:
-            self.delay = LOCKED_HOLD_BLOCKS * seconds + self._slack
+            self.delay = hold(seconds, locked=True) + self._slack
             return self._received + round((seconds * (round(age / seconds) - 1) - self.delay) * self._rate)
         self._output_block = max(self._output_block, seconds)
-        self.delay = HOLD_BLOCKS * max(self._input_block, self._output_block) + self._slack
+        self.delay = hold(max(self._input_block, self._output_block), locked=False) + self._slack
         return self._received + (age - self._input_block - self.delay) * self._rate
 
     def _jump(self, position: float, *, settled: bool) -> bool:
@@ -131,6 +131,11 @@ class Playout:
         windows = sliding_window_view(self._held, 2 * self._reach + 1, axis=1)[:, whole]
         out: Audio = np.einsum("cft,ft->fc", windows, self._taps[phase])
         return out
+
+
+def hold(block: float, *, locked: bool) -> float:
+    """Return the seconds for which audio waits here, apart from any slack, when the longer block lasts this long."""
+    return block * (LOCKED_HOLD_BLOCKS if locked else HOLD_BLOCKS)
 
 
 def _limited(steer: float) -> float:

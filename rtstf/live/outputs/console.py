@@ -4,6 +4,8 @@ import io
 import math
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from rich.console import Console, Group
@@ -11,10 +13,11 @@ from rich.live import Live
 from rich.text import Text
 
 from rtstf.engine.findings import Event
-from rtstf.live.blocks import LiveBlock
-from rtstf.live.loop import LiveLoop
-from rtstf.live.outputs.spool import Policy, Spool
+from rtstf.live.blocks import LiveBlock, StreamInfo
+from rtstf.live.outputs.backlog import Policy
+from rtstf.live.outputs.spool import Spool
 from rtstf.live.outputs.streams import write_all
+from rtstf.live.status import Status
 from rtstf.text import one_line
 
 REDRAW_S = 0.1
@@ -47,8 +50,11 @@ def worth_logging(blocks: Iterable[LiveBlock]) -> list[Event]:
 class Log:
     """A line for each event that an operator would want to know of."""
 
-    def __init__(self, pipeline: LiveLoop) -> None:
-        self._spool: Spool[Event] = Spool("log", pipeline.status, Policy(BACKLOG, lambda: False), self._deliver)
+    where = "log"
+
+    def __init__(self, status: Status) -> None:
+        policy = Policy(BACKLOG, lambda: False)
+        self._spool: Spool[Event] = Spool(self.where, status, policy, self._deliver, expected=(OSError,))
 
     def write(self, block: LiveBlock) -> None:
         for event in worth_logging([block]):
@@ -64,27 +70,35 @@ class Log:
 class Meters:
     """A meter for each source, under the log."""
 
-    def __init__(self, pipeline: LiveLoop) -> None:
-        self._pipeline = pipeline
+    where = "log"
+
+    def __init__(self, stream: StreamInfo, status: Status) -> None:
+        self._stream, self._status = stream, status
         raw = io.FileIO(sys.stderr.fileno(), "w", closefd=False)  # see write_all
         console = Console(file=io.TextIOWrapper(raw, sys.stderr.encoding, "replace", write_through=True))
         self._live = Live(console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
         policy = Policy(BACKLOG, lambda: False, batch_s=REDRAW_S)
-        self._spool: Spool[LiveBlock] = Spool("log", pipeline.status, policy, self._draw, self._live.stop)
+        self._spool: Spool[LiveBlock] = Spool(self.where, status, policy, self._draw, self._finish, (OSError,))
 
     def write(self, block: LiveBlock) -> None:
         if (news := len(worth_logging([block]))) or self._spool.stalled_for < REDRAW_S:  # a paused terminal skips
-            self._spool.put(block, news)
+            recent = block.audio[-round(REDRAW_S * block.rate) :].copy()
+            start = block.start + block.frames - len(recent)
+            self._spool.put(replace(block, audio=recent, input=block.input[:0].copy(), start=start), news)
 
     def close(self) -> None:
         self._spool.close()
+
+    def _finish(self) -> None:
+        with suppress(OSError):  # the terminal has gone
+            self._live.stop()
 
     def _draw(self, blocks: list[LiveBlock]) -> None:
         self._live.start()
         for event in worth_logging(blocks):
             self._live.console.print(Text(log_line(event)), soft_wrap=True)
         last = blocks[-1]
-        recent = np.concatenate([block.audio[-round(REDRAW_S * last.rate) :] for block in blocks])
+        recent = np.concatenate([block.audio for block in blocks])
         powers = np.square(recent, dtype=np.float64).sum(axis=0) / max(1, len(recent))
         rows = [self._meter(source, power, last) for source, power in enumerate(powers, 1)]
         self._live.update(Group(*rows, self._summary(last)), refresh=True)
@@ -100,9 +114,9 @@ class Meters:
         return Text.assemble(f"source {source}  ", *bar, f"  {level:3.0f} dB  {place}")
 
     def _summary(self, block: LiveBlock) -> Text:
-        pipeline, status = self._pipeline, self._pipeline.status
+        status = self._status
         minutes, seconds = divmod(int(block.time + block.frames / block.rate), 60)
-        latency_ms = 1000 * (pipeline.latency / pipeline.rate + status.output_delay)
+        latency_ms = self._stream.latency_ms(status.output_delay)
         return Text(
             f"{minutes // 60}:{minutes % 60:02}:{seconds:02}  load {status.load:.1%}  latency {latency_ms:.0f} ms  "
             f"dropped frames: {dropped_text(status.dropped)}"

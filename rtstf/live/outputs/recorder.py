@@ -16,13 +16,15 @@ from numpy.typing import NDArray
 from rtstf.audio.files import AudioWriter, Subtype, cannot_write, writing
 from rtstf.engine.findings import Event
 from rtstf.errors import Error
-from rtstf.live.blocks import Known, LiveBlock
-from rtstf.live.loop import LiveLoop
-from rtstf.live.outputs.spool import Policy, Spool
+from rtstf.live.blocks import Known, LiveBlock, StreamInfo
+from rtstf.live.outputs.backlog import Policy
+from rtstf.live.outputs.spool import Spool
+from rtstf.live.status import Status
 from rtstf.results.names import INPUT_NAME, part_name
 from rtstf.results.report import build_report, source_count
 from rtstf.results.sources import SourceFiles
 from rtstf.results.timeline import Timeline
+from rtstf.settings.schema import Settings
 
 WRITE_EVERY_S = 0.25  # about what SIGKILL costs
 BACKLOG_S = 30.0  # of audio, kept in memory while the disk is slow
@@ -49,18 +51,18 @@ def new_folder(parent: Path) -> Path:
 class _Part:
     """One set of files, which hold an unbroken stretch of the run."""
 
-    def __init__(self, folder: Path, number: int, start: int, pipeline: LiveLoop) -> None:
+    def __init__(self, folder: Path, number: int, start: int, rate: int, settings: Settings) -> None:
         self.number, self.start, self.end = number, start, start
-        self._folder, self._pipeline = folder, pipeline
+        self._folder, self._rate, self._settings = folder, rate, settings
         self._input: AudioWriter | None = None
-        self._sources = SourceFiles(folder, pipeline.rate, live=True, part=number)
+        self._sources = SourceFiles(folder, rate, live=True, part=number)
 
     def write(self, raw: NDArray[Any], voices: NDArray[np.float32], known: Known) -> None:
         """Add a stretch to all the files, or to none."""
         if self._input is None:
             path, subtype = self._folder / part_name(INPUT_NAME, self.number), _SUBTYPES[raw.dtype.name]
-            self._input = AudioWriter(path, self._pipeline.rate, raw.shape[1], subtype, keep_current=True, private=True)
-        count = source_count(known, self._pipeline.settings)
+            self._input = AudioWriter(path, self._rate, raw.shape[1], subtype, keep_current=True, private=True)
+        count = source_count(known, self._settings)
         try:
             self._sources.extend(count)
             self._input.write(raw)
@@ -71,7 +73,7 @@ class _Part:
             raise
         self.end += len(raw)
 
-    def close(self, events: list[Event], known: Known) -> None:
+    def close(self, events: list[Event], known: Known, dropped: dict[str, int]) -> None:
         """Finish the files and describe them. One that the disk refused from the start leaves nothing behind."""
         if self._input is None:
             return
@@ -82,14 +84,14 @@ class _Part:
             files.callback(self._sources.close)
         if self.end == self.start:
             return
-        rate, timeline = self._pipeline.rate, Timeline()
+        rate, timeline = self._rate, Timeline()
         timeline.add(structs.replace(event, time=max(0, event.time - self.start / rate)) for event in events)
         known = replace(known, found=known.found[: len(self._sources.paths)])
         report = structs.replace(
-            build_report(known, timeline, self._pipeline.settings, rate=rate, frames=self.end - self.start),
+            build_report(known, timeline, self._settings, rate=rate, frames=self.end - self.start),
             input=self._input.path.name,
             start_frame=self.start,
-            dropped=self._pipeline.status.dropped,
+            dropped=dropped,
         )
         report.with_files(part=self.number).write(self._folder, self._input.path.stem, part=self.number, private=True)
 
@@ -97,21 +99,21 @@ class _Part:
 class Recorder:
     """A new part starts at each multiple of `rotate`, and after audio was lost to a full or slow disk."""
 
-    def __init__(self, pipeline: LiveLoop, parent: Path) -> None:
-        self._pipeline, self._status = pipeline, pipeline.status
+    where = "record"
+
+    def __init__(self, stream: StreamInfo, parent: Path, settings: Settings, status: Status) -> None:
+        self._rate, self._settings, self._status = stream.rate, settings, status
         self.folder = new_folder(parent)
-        rotate = pipeline.settings.live.rotate
-        self._rotate = None if rotate is None else round(rotate * pipeline.rate)
+        rotate = settings.live.rotate
+        self._rotate = None if rotate is None else round(rotate * stream.rate)
         self._part: _Part | None = None
         self._parts = 0  # finished, with audio in them
         self._known = Known((), (), {}, 0)
         self._events: deque[Event] = deque()  # apart from the blocks, which may be dropped
         self._retry_at: float | None = None
-        backlog = min(
-            round(BACKLOG_S * pipeline.rate), BACKLOG_SAMPLES // (pipeline.source.channels + pipeline.columns)
-        )
-        policy = Policy(backlog, lambda: pipeline.source.can_wait, grace=GRACE_S, batch_s=WRITE_EVERY_S)
-        self._spool: Spool[LiveBlock] = Spool("record", self._status, policy, self._deliver, self._finish)
+        backlog = stream.frames_within(BACKLOG_S, BACKLOG_SAMPLES)
+        policy = Policy(backlog, stream.can_wait, grace=GRACE_S, batch_s=WRITE_EVERY_S)
+        self._spool: Spool[LiveBlock] = Spool(self.where, self._status, policy, self._deliver, self._finish)
 
     def write(self, block: LiveBlock) -> None:
         self._events.extend(event for event in block.events if event.event != "source_moved")
@@ -120,13 +122,13 @@ class Recorder:
 
     def close(self) -> None:
         if not self._spool.close():
-            self._status.fail("record", cannot_write(self.folder, "the disk does not answer"))
+            self._status.fail(self.where, cannot_write(self.folder, "the disk does not answer"))
 
     def _deliver(self, blocks: list[LiveBlock]) -> None:
-        """Write a batch, which is unbroken because the spool only ever drops from its front."""
+        """Write a batch, which is unbroken because a backlog only ever drops from its front."""
         start, end = blocks[0].start, blocks[-1].start + blocks[-1].frames
         if self._retry_at is not None and time.monotonic() < self._retry_at:
-            self._status.drop("record", end - start)
+            self._status.drop(self.where, end - start)
             return
         raw, voices = np.concatenate([b.input for b in blocks]), np.concatenate([b.audio for b in blocks])
         self._known, at = blocks[-1].known, start
@@ -137,16 +139,16 @@ class Recorder:
                 self._part_at(at).write(raw[piece], voices[piece], self._known)
                 at = until
         except Error as error:
-            self._status.drop("record", end - at)
+            self._status.drop(self.where, end - at)
             if self._retry_at is None:
-                self._status.fail("record", error)
+                self._status.fail(self.where, error)
             self._retry_at = time.monotonic() + RETRY_S
             with suppress(Error):
                 self._close_part(end)
         else:
             if self._retry_at is not None:
                 self._retry_at = None
-                self._status.note("output_restored", where="record")
+                self._status.note("output_restored", where=self.where)
 
     def _part_at(self, frame: int) -> _Part:
         if self._part and (self._part.end != frame or (self._rotate and frame % self._rotate == 0)):
@@ -154,13 +156,13 @@ class Recorder:
         if self._part is None:
             with writing(self.folder):
                 self.folder.mkdir(0o700, parents=True, exist_ok=True)  # it may have been deleted to make room
-            self._part = _Part(self.folder, self._parts + 1, frame, self._pipeline)
+            self._part = _Part(self.folder, self._parts + 1, frame, self._rate, self._settings)
         return self._part
 
     def _close_part(self, next_frame: float) -> None:
         """Close the part with the events before `next_frame`. Speech that is still going on opens the next one too."""
         part, self._part = self._part, None
-        boundary = next_frame / self._pipeline.rate
+        boundary = next_frame / self._rate
         events = [self._events.popleft() for _ in range(len(self._events))]
         earlier = [event for event in events if event.time < boundary]
         latest = {event.source: event for event in earlier if event.event in ("speech_started", "speech_ended")}
@@ -169,12 +171,12 @@ class Recorder:
         if part:
             self._parts += part.end > part.start
             with writing(self.folder):
-                part.close(earlier, self._known)
+                part.close(earlier, self._known, self._status.dropped)
 
     def _finish(self) -> None:
         try:
             self._close_part(math.inf)
         except Error as error:
-            self._status.fail("record", error)
+            self._status.fail(self.where, error)
         with suppress(OSError):
             self.folder.rmdir()  # only if nothing was recorded

@@ -7,14 +7,17 @@ import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
+from rtstf.audio.pcm import Encoder, Layout
 from rtstf.audio.sockets import Address, ListeningSocket
 from rtstf.engine.findings import Event
-from rtstf.live.blocks import LiveBlock
-from rtstf.live.loop import LiveLoop
-from rtstf.live.outputs.spool import Policy, Spool
+from rtstf.live.blocks import LiveBlock, StreamInfo
+from rtstf.live.outputs.backlog import Policy
+from rtstf.live.outputs.spool import Spool
 from rtstf.live.outputs.streams import BACKLOG_EVENTS, PcmStream, json_lines, output_layout
+from rtstf.live.status import Status
+from rtstf.settings.live import LiveSettings
 
 Kind = Literal["audio", "events"]
 
@@ -27,16 +30,19 @@ ACCEPT_POLL_S = 0.1
 
 
 class _Client:
-    def __init__(self, name: str, connection: socket.socket, kind: Kind, pipeline: LiveLoop) -> None:
+    def __init__(
+        self, name: str, connection: socket.socket, stream: StreamInfo, layout: Layout | None, status: Status
+    ) -> None:
+        """With no `layout`, it gets the events."""
         self.name, self._connection = name, connection
-        capacity = round(BACKLOG_S * pipeline.rate) if kind == "audio" else BACKLOG_EVENTS
-        policy = Policy(capacity, lambda: pipeline.source.can_wait, patience=PATIENCE_S)
-        self.spool: Spool[LiveBlock]
-        if kind == "audio":
-            stream = PcmStream(name, pipeline, policy, connection.sendall, output_layout(pipeline).wav_header())
-            self.spool, self.write = stream.spool, stream.write
+        policy = Policy(round(BACKLOG_S * stream.rate) if layout else BACKLOG_EVENTS, stream.can_wait, PATIENCE_S)
+        self.spool: Spool[Any]
+        if layout:
+            pcm = PcmStream(name, status, policy, Encoder(stream.rate, layout), connection.sendall, layout.wav_header())
+            self.spool, self.write = pcm.spool, pcm.write
         else:
-            self.spool, self.write = Spool(name, pipeline.status, policy, self._send_events), self._queue_events
+            self.spool = Spool(name, status, policy, self._send_events, expected=(OSError,))
+            self.write = self._queue_events
 
     def close(self, *, wait: bool) -> None:
         self.spool.close(wait=wait)
@@ -46,15 +52,17 @@ class _Client:
 
     def _queue_events(self, block: LiveBlock) -> None:
         if block.events:
-            self.spool.put(block, len(block.events))
+            self.spool.put(block.events, len(block.events))
 
-    def _send_events(self, blocks: list[LiveBlock]) -> None:
-        self._connection.sendall(json_lines(event for block in blocks for event in block.events))
+    def _send_events(self, batches: list[tuple[Event, ...]]) -> None:
+        self._connection.sendall(json_lines(event for events in batches for event in events))
 
 
 class Server:
-    def __init__(self, pipeline: LiveLoop, address: Address, kind: Kind) -> None:
-        self._pipeline, self._status, self._kind = pipeline, pipeline.status, kind
+    def __init__(self, stream: StreamInfo, address: Address, kind: Kind, live: LiveSettings, status: Status) -> None:
+        self.where: str = f"{kind}-server"
+        self._stream, self._status, self._kind = stream, status, kind
+        self._layout = output_layout(stream, live) if kind == "audio" else None
         self._listener = ListeningSocket(address)
         self._clients: list[_Client] = []
         self._arrivals: deque[socket.socket] = deque()
@@ -86,7 +94,7 @@ class Server:
 
     def _welcome(self, connection: socket.socket, block: LiveBlock) -> None:
         self._served += 1
-        client = _Client(f"{self._kind}-client {self._served}", connection, self._kind, self._pipeline)
+        client = _Client(f"{self._kind}-client {self._served}", connection, self._stream, self._layout, self._status)
         self._clients.append(client)
         self._status.note("client_connected", where=client.name, time=block.time)
         if self._kind == "events" and self._started:  # it has missed how the run began

@@ -8,25 +8,37 @@ from numpy.typing import NDArray
 
 from rtstf.audio.devices.link import TICK_S, DeviceLink, Request
 from rtstf.audio.devices.packets import Packet
+from rtstf.audio.devices.playout import hold
 from rtstf.errors import Error
-from rtstf.live.blocks import LiveBlock
-from rtstf.live.loop import LiveLoop
+from rtstf.live.blocks import LiveBlock, StreamInfo
+from rtstf.live.status import Status
+from rtstf.settings.live import LiveSettings
 
 TAIL_S = 0.1  # of silence after the last block, to push it through the device
+MARGIN_S = 0.03  # for a block that is late because the machine is busy; JACK keeps time by itself
+MONITORING_S, MONITORING_MARGIN_S = 0.02, 0.003  # an engine this quick is for hearing oneself, where delay matters more
 
 
-def open_speaker(pipeline: LiveLoop, changed: Callable[[bool], None] = lambda _: None) -> DeviceLink:
-    live = pipeline.settings.live
+def open_speaker(
+    stream: StreamInfo, live: LiveSettings, changed: Callable[[bool, str | None], None] = lambda *_: None
+) -> tuple[DeviceLink, float]:
+    """Return the device, and the seconds from microphone to speaker, apart from the engine's latency."""
+    timing, latency = stream.timing, stream.latency / stream.rate
+    margin = 0 if timing.on_jack else MONITORING_MARGIN_S if latency <= MONITORING_S else MARGIN_S
     request = Request(
         direction="output",
         query=str(live.output),
         rate=live.output_rate,
-        source_rate=pipeline.rate,
-        source_channels=pipeline.columns,
-        source_on_jack=pipeline.source.on_jack,
-        slack=pipeline.source.jitter + live.buffer_ms / 1000,
+        engine_latency=latency,
+        source_rate=stream.rate,
+        source_channels=stream.columns,
+        source_on_jack=timing.on_jack,
+        slack=timing.jitter + margin + live.buffer_ms / 1000,
     )
-    return DeviceLink(request, changed)
+    link = DeviceLink(request, changed)
+    device, locked = link.device, timing.on_jack and link.device.on_jack
+    waiting = hold(max(timing.block_s, device.block_s), locked=locked) + request.slack + device.jitter
+    return link, waiting if locked else timing.block_s + waiting + device.block_s + device.latency
 
 
 def fold(audio: NDArray[np.float32], channels: int) -> NDArray[np.float32]:
@@ -38,16 +50,21 @@ def fold(audio: NDArray[np.float32], channels: int) -> NDArray[np.float32]:
 
 
 class Speaker:
-    def __init__(self, pipeline: LiveLoop) -> None:
-        self._status, self._rate = pipeline.status, pipeline.rate
-        self._link = open_speaker(pipeline, lambda present: self._status.device_changed("output", self.name, present))
+    where = "output"
+
+    def __init__(self, stream: StreamInfo, live: LiveSettings, status: Status) -> None:
+        self._status, self._rate = status, stream.rate
+        self._link, status.output_delay = open_speaker(
+            stream, live, lambda present, fault: status.device_changed(self.where, self.name, present, fault)
+        )
         self.name = self._link.device.name
         self._size, self._stamp = 1, 0.0  # the longest block so far, and the last one's stamp
         self._link.start()
         while not self._link.receive(TICK_S):
             if self._link.lost:
                 self._link.close()
-                raise Error(f"'{self.name}' opens, but plays nothing: check its sound server and cable")
+                cause = self._link.fault or "check its sound server and cable"
+                raise Error(f"'{self.name}' opens, but plays nothing: {cause}")
 
     def write(self, block: LiveBlock) -> None:
         if block.last:
@@ -66,7 +83,7 @@ class Speaker:
     def _play(self, audio: NDArray[np.float32], stamp: float) -> None:
         self._stamp = stamp
         if not self._link.send(Packet(fold(audio, self._link.device.channels).tobytes(), stamp)):
-            self._status.drop("output", len(audio))
+            self._status.drop(self.where, len(audio))
 
     def _play_tail(self, audio: NDArray[np.float32]) -> None:
         """Send the engine's last frames as if they had come in real time, or the delay would seem to have grown."""
@@ -78,5 +95,4 @@ class Speaker:
 
     def _hear_back(self) -> None:
         for report in self._link.receive():
-            self._status.output_delay = report.stamp
-            self._status.drop("output", report.lost)
+            self._status.drop(self.where, report.lost)

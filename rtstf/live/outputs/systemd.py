@@ -9,11 +9,21 @@ from rtstf.live.blocks import LiveBlock
 from rtstf.live.outputs.console import log_line
 
 LONGEST_PING_S = 1.0
-STATUS_EVENTS = ("started", "device_lost", "device_restored", "output_failed", "output_restored")
+STATUS_EVENTS = (
+    "started",
+    "device_lost",
+    "device_restored",
+    "input_silent",
+    "input_restored",
+    "output_failed",
+    "output_restored",
+)
 
 
 class Systemd:
-    """Feeds the watchdog from the pipeline's own loop, which goes on while a device is lost but not if it hangs."""
+    """Feeds the watchdog from the live loop itself, which goes on while a device is lost but not if it hangs."""
+
+    where = "systemd"
 
     def __init__(self, address: str) -> None:
         self._address = "\0" + address[1:] if address.startswith("@") else address
