@@ -48,7 +48,7 @@ class Signals(Protocol):
 
     @property
     def notes(self) -> list[str]:
-        """How the file was understood, where that is not plain."""
+        """Lines that name the file, and say what was wrong with it or how it was understood."""
 
     def blocks(self) -> Iterator[Floats]:
         """Yield `(samples, channels)`, from the start."""
@@ -97,7 +97,7 @@ class AudioSignals:
 
     @property
     def notes(self) -> list[str]:
-        return [f"it is truncated, and was read as far as it goes ({self._file.frames} frames)"] * self._file.truncated
+        return list(self._file.faults())
 
     def write_like(self, stem: Path, blocks: Iterable[Floats], count: int) -> tuple[Path, float]:
         """Where the format cannot hold so many channels, or cannot be written, the result is a float WAV."""
@@ -137,7 +137,7 @@ class ArraySignals:
                 raise Error("it is not a regular file: give a file")
             if self._suffix in TEXT_SUFFIXES:
                 self._table = table = Table(path, channels)
-                self._values, self.notes, self.doubt = table.values, [table.note], table.doubt
+                self._values, self.notes, self.doubt = table.values, [f"{path}: {table.note}"], table.doubt
             else:
                 self._take(self._load(variable), channels)
         except Error:
@@ -162,7 +162,7 @@ class ArraySignals:
         values = array.T if self._transposed else array
         self._values = values[:, _picked(channels, values.shape[1])] if channels else values
         if self._transposed and len(array) > 1:
-            self.notes.append(f"it is transposed: its {len(array)} rows are taken as channels")
+            self.notes.append(f"{self.path}: it is transposed: its {len(array)} rows are taken as channels")
 
     def blocks(self) -> Iterator[Floats]:
         size = block_frames(self.channels)
@@ -209,7 +209,7 @@ class ArraySignals:
         if others and largest.size < PLAINLY_LARGEST * others[0][1].size:
             raise Error(f"it holds several matrices: name one with --variable, of {listing}")
         if others:
-            self.notes.append(f"took its largest matrix, {name}")
+            self.notes.append(f"{self.path}: took its largest matrix, {name}")
         return largest
 
 

@@ -41,7 +41,7 @@ def read_sources(path: Path, *, channel: int | None = None, variable: str | None
                     f"{first.rate} Hz: give sources of one length and rate"
                 )
         values = np.column_stack(columns)
-    return SourceSet(names, values, first.rate, [f"{file.path}: {note}" for file in files for note in file.notes])
+    return SourceSet(names, values, first.rate, [note for file in files for note in file.notes])
 
 
 def _members(folder: Path) -> list[Path]:

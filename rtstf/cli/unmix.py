@@ -43,7 +43,7 @@ def unmix(
     signals = open_signals(file, variable, picked)
     done = unmix_file(signals, output, sources=sources, method=method, by=by, overwrite=overwrite)
     for note in signals.notes if signals.rate or not quiet else ():  # audio's notes are faults
-        complain(f"{file}: {note}")
+        complain(note)
     if not quiet:
         width, count = done.estimate.mixing.shape
         print(f"STF-{method.upper()} unmixed {counted(count, 'source')} from {width} channels")

@@ -106,6 +106,16 @@ def test_the_command_counts_panned_sources_and_overwrites_only_when_asked(tmp_pa
     assert (done.stdout, soundfile.info(written).channels) == ("", 4)
 
 
+def test_damage_to_a_recording_is_told_even_when_quiet(tmp_path):
+    sources, mixing = panned(2)
+    soundfile.write(path := tmp_path / "x.flac", sources @ mixing.T / np.abs(sources).max() / 2, 8000)
+    data = path.read_bytes()
+    path.write_bytes(data[: len(data) // 3] + b"\xaa" * 16 + data[len(data) // 3 + 16 :])
+    said = run_rtstf("unmix", path, "-o", tmp_path, "-n", 2, "--quiet").stderr
+    assert said.count("x.flac") == 1 and "damage" in said
+    assert soundfile.info(tmp_path / "x/sources.flac").frames == len(sources)
+
+
 def test_the_input_is_never_replaced(tmp_path):
     (tmp_path / "sources").mkdir()
     np.save(path := tmp_path / "sources/sources.npy", MIXTURE)
