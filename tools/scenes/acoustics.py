@@ -108,6 +108,15 @@ class Acoustics:
         return fft.irfft(sums[:, 0] - sums[:, 1] * _beaming(hz), taps)
 
 
+class Studio(Acoustics):
+    """No room and no delays: each sound is panned by its azimuth."""
+
+    def hear(self, dry: np.ndarray, poses: list[Pose]) -> np.ndarray:
+        channels, (x, y, _) = len(self.room.microphones), poses[0].position
+        pans = abs(np.cos(np.arctan2(y, x) / 2 + np.pi * np.arange(channels) / channels))
+        return pans.astype(np.float32)[:, None] * dry
+
+
 def _beaming(hz: np.ndarray) -> np.ndarray:
     return hz**2 / (hz**2 + BEAM_HZ**2)
 

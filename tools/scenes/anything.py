@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tools.scenes.acoustics import Acoustics, Studio
 from tools.scenes.corpus import Turns
 from tools.scenes.effects import Rng, levelled, log_uniform, wander
 from tools.scenes.lifelike import Stage, chat, table
@@ -30,11 +31,14 @@ def anything(stock: Stock, rng: Rng, seconds: float, rate: int) -> Scene:
     size = rng.uniform((3, 3, 2.4), (10, 8, 3.6))
     centre = np.append(size[:2] * rng.uniform(0.3, 0.7, 2), rng.uniform(0.7, 1.2))
     seats = np.clip(seats, 0.4 - centre, size - 0.4 - centre)
-    stage = Stage(rng, Room(size, centre, log_uniform(rng, 0.15, 0.8), _array(rng, seats), rate), seconds)
-    for reading, turns, seat in zip(stock.voices(rng, count), _script(rng, count, seconds), seats, strict=True):
+    room = Room(size, centre, log_uniform(rng, 0.15, 0.8), _array(rng, seats), rate)
+    stage = Stage(rng, room, seconds, pick(rng, {Acoustics: 94, Studio: 6}))
+    script = _script(rng, count, seconds)
+    longest = max([3, *(sum(end - start for start, end in turns) for turns in script)])
+    for reading, turns, seat in zip(stock.voices(rng, count, longest), script, seats, strict=True):
         stage.talk(reading, turns, seat, rng.uniform(-5, 5), pick(rng, {"lively": 65, "still": 31, "walking": 4}))
     _disturb(stock, rng, stage, seats)
-    scene = stage.record()
+    scene = stage.record(pick(rng, {(-55, -32): 80, (-100, -55): 20}))
     if rng.random() < 0.06:
         limit = np.percentile(abs(scene.mix[::7]), rng.uniform(97, 99.9))
         return replace(scene, noise=scene.noise + np.clip(scene.mix, -limit, limit) - scene.mix)
@@ -75,7 +79,7 @@ def _disturb(stock: Stock, rng: Rng, stage: Stage, seats: np.ndarray) -> None:
         beside = len(seats) and rng.random() < 0.12
         place = seats[rng.integers(len(seats))] + rng.normal(0, 0.1, 3) if beside else None
         stage.play(dry, loudest - bool(n) * rng.uniform(0, 12), place)
-    if rng.random() < 0.85:
+    if rng.random() < 0.8:
         stage.ventilate(loudest - rng.uniform(2, 25))
     if rng.random() < 0.3:
         stage.knock(rng.uniform(-25, -3))

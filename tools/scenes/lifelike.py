@@ -28,8 +28,8 @@ class Stage:
     Dry sounds are at `effects.RATE`, and of unit loudness. Levels are in dB against a usual talker at the microphones.
     """
 
-    def __init__(self, rng: Rng, room: Room, seconds: float) -> None:
-        self._rng, self._room, self._acoustics = rng, room, Acoustics(room, rng)
+    def __init__(self, rng: Rng, room: Room, seconds: float, acoustics: type[Acoustics] = Acoustics) -> None:
+        self._rng, self._room, self._acoustics = rng, room, acoustics(room, rng)
         self.seconds, self.dry_frames, self._frames = seconds, round(seconds * RATE), round(seconds * room.rate)
         self._noise = np.zeros((len(room.microphones), self._frames), np.float32)
         self._talkers: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
@@ -61,7 +61,7 @@ class Stage:
             gate = np.repeat(self._rng.random(self.dry_frames // RATE + 1) < 0.4, RATE)[: self.dry_frames]
             self.play(levelled(noises.knocks(self._rng, self.dry_frames)) * gate, db)
 
-    def record(self) -> Scene:
+    def record(self, hiss_db: tuple[float, float] = SELF_NOISE_DB) -> Scene:
         """Through microphones that are unequal and a little noisy, at a sensible level."""
         rng, (channels, frames) = self._rng, self._noise.shape
         sensitivity = amplitude(rng.uniform(-SENSITIVITY_DB, SENSITIVITY_DB, (channels, 1)))
@@ -72,7 +72,7 @@ class Stage:
         for image, (_, heard, _) in zip(images, self._talkers, strict=True):
             np.multiply(heard, sensitivity / usual, out=image)
         hiss = rng.random((channels, frames), np.float32) - np.float32(0.5)
-        noise = self._noise * sensitivity + hiss * (12**0.5 * amplitude(rng.uniform(*SELF_NOISE_DB)))
+        noise = self._noise * sensitivity + hiss * (12**0.5 * amplitude(rng.uniform(*hiss_db)))
         scale = PEAK / abs(images.sum(0) + noise).max()
         images *= scale
         paths = tuple(path for _, _, path in self._talkers)

@@ -20,7 +20,6 @@ from tools.scenes.voices import disguised
 HELD_OUT = 8  # one reader or recording in this many
 NEITHER = ("cheer", "sneeze", "snore", "whistle")  # in vocal/: a person's, but no voice, so they are left out
 LOWEST_HZ = 60  # some recordings rumble, which no mouth does
-LONGEST_READING_S = 16
 VOCAL_SHARE = 0.06  # of varied voices
 
 
@@ -43,8 +42,11 @@ class Stock:
     def vary(self) -> "Stock":
         return replace(self, varied=True)
 
-    def voices(self, rng: Rng, count: int) -> list[np.ndarray]:
-        """A reading for each talker. When the readers run out they return at another speed, as someone else."""
+    def voices(self, rng: Rng, count: int, seconds: float = 16) -> list[np.ndarray]:
+        """A reading for each talker. When the readers run out they return at another speed, as someone else.
+
+        A varied reading is made of no more than `seconds` of speech.
+        """
         readers, readings = list(self.readers.values()), []
         for n, reader in enumerate(np.resize(rng.permutation(len(readers)), count)):
             reading = np.roll(readers[reader], -rng.integers(len(readers[reader])))
@@ -53,7 +55,7 @@ class Stock:
             elif self.vocals and rng.random() < VOCAL_SHARE:
                 readings.append(worn(rng, sped(_draw(rng, self.vocals), log_uniform(rng, 0.75, 1.25))))
             else:
-                readings.append(worn(rng, disguised(rng, reading[: LONGEST_READING_S * RATE])))
+                readings.append(worn(rng, disguised(rng, reading[: round(seconds * RATE)])))
         return readings
 
     def noise(self, rng: Rng, frames: int) -> np.ndarray:
