@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rtstf.audio.pcm import as_float
 from rtstf.errors import Error, UsageError
 from rtstf.limits import MAX_CHANNELS, MIN_CHANNELS
 from rtstf.live.inputs import LiveInput, open_input
 from rtstf.live.status import Status
-from rtstf.live.watch import as_float
 from rtstf.separator import Separator
 from rtstf.settings import resolve
 from rtstf.text import counted

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from rtstf.audio.distinct import DistinctChannels
+from rtstf.audio.pcm import as_float
 from rtstf.errors import Error
 from rtstf.live.blocks import StreamInfo
 from rtstf.live.status import Status
@@ -14,12 +14,6 @@ MONO_AFTER_S = 3.0  # of sound: two real microphones differ at once, by their no
 MONO_RECORDING_AFTER_S = 60.0  # but a mixed recording may open on one talker in the centre
 SILENT_AFTER_S = 10.0  # of zeros, which no working microphone gives
 SILENT = "only digital silence arrives: check the mute switch, the mixer, and the permission to use the microphone"
-
-
-def as_float(audio: NDArray[Any]) -> NDArray[np.float32]:
-    scale = 1 if audio.dtype.kind == "f" else 2.0 ** (1 - 8 * audio.itemsize)
-    scaled: NDArray[np.float32] = np.multiply(audio, scale, dtype=np.float32)
-    return scaled
 
 
 class InputWatch:

@@ -5,9 +5,8 @@ import pytest
 import soundfile
 
 from rtstf import Error
-from rtstf.audio.pcm import Layout, named_format
+from rtstf.audio.pcm import Layout, as_float, named_format
 from rtstf.audio.riff import is_wav, read_header, refuse_container
-from rtstf.live.watch import as_float
 from tests.live.conftest import RATE, noise, wav_bytes
 
 SUBTYPES = {"u8": "PCM_U8", "S16_LE": "PCM_16", "s24le": "PCM_24", "s32": "PCM_32", "f32le": "FLOAT", "f64": "DOUBLE"}
