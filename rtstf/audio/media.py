@@ -4,8 +4,9 @@ Decoders drop the encoder's delay, where a container states it. Each frame's tim
 what cannot be decoded becomes silence of the same length.
 """
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -17,11 +18,11 @@ from av.container import InputContainer
 from rtstf.audio.pcm import Samples, as_float
 from rtstf.errors import Error
 
-# Only containers that hold their own audio, and no protocol: a playlist must not make rtstf open what it names.
+# Only containers that hold their own audio, and no network: a playlist must not make rtstf open what it names.
 _OPTIONS = {
     "format_whitelist": "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dsf,dts,dv,eac3,flac,flv,iff,loas,matroska,mlp,mov,mp3,"
     "mpc,mpc8,mpeg,mpegts,mxf,nistsphere,nut,ogg,oma,rm,shn,sox,tak,truehd,tta,voc,w64,wav,wv",
-    "protocol_whitelist": "none",
+    "protocol_whitelist": "file",
 }
 _STATE_THEIR_LENGTH = ("mov", "matroska", "flac", "caf", "aiff", "wv")  # of the others, FFmpeg may only guess it
 _START_AT_ZERO = ("flac", "ogg", "wv")
@@ -53,6 +54,7 @@ class MediaReader:
         self.origin_s = first.time or 0.0  # the timestamp of the file's frame 0
         self.remarks: list[str] = []
         self._path, self._index, self._layout = path, stream.index, first.layout
+        self._breaks_off = False
         self._kind = container.format.name.partition(",")[0]
         self._stated_s = _stated_length(container, stream, self._kind)
         if self._kind in _START_AT_ZERO and 0 < self.origin_s < LONGEST_GAP_S:
@@ -66,7 +68,8 @@ class MediaReader:
 
     @property
     def truncated(self) -> bool:
-        return self.frames / self.rate < self._stated_s - SHORTFALL_S
+        shortfall_s = 0.001 if self._kind == "flac" else SHORTFALL_S
+        return self.frames / self.rate < self._stated_s - shortfall_s or self._breaks_off
 
     @property
     def notes(self) -> list[str]:
@@ -99,7 +102,7 @@ class MediaReader:
         rate, position, origin_s, last_lag = self.rate, 0, self.origin_s, 0
         jitter = 0 if self._kind == "flac" else JITTER_S * rate
         with _opened(self._path) as container:
-            for frame, after_fault in self._conformed(_decoded(container, self._index)):
+            for frame, after_fault in self._conformed(container):
                 time, silence, length = frame.time, 0, frame.samples
                 lag = last_lag if time is None else round((time - origin_s) * rate) - position
                 if abs(lag - last_lag) > LONGEST_GAP_S * rate and not 0 < lag < self._stated_s * rate - position:
@@ -111,17 +114,23 @@ class MediaReader:
                 yield _Stretch(silence, frame, length)
                 position, last_lag = position + silence + length, lag
 
-    def _conformed(self, frames: Iterator[tuple[av.AudioFrame, bool]]) -> Iterator[tuple[av.AudioFrame, bool]]:
+    def _conformed(self, container: InputContainer) -> Iterator[tuple[av.AudioFrame, bool]]:
         """Broadcasts and joined files may change their rate or channels on the way: keep to those of the start."""
         resamplers: dict[object, av.AudioResampler] = {}
-        for frame, after_fault in frames:
-            if (frame.sample_rate, frame.layout.nb_channels) == (self.rate, self.channels):
-                yield frame, after_fault
-                continue
-            form = frame.sample_rate, frame.layout.name, frame.format.name
-            if form not in resamplers:
-                resamplers[form] = av.AudioResampler("flt", self._layout, self.rate)
-            yield from ((converted, after_fault) for converted in resamplers[form].resample(frame))
+        try:
+            for frame, after_fault in _decoded(container, self._index):
+                if (frame.sample_rate, frame.layout.nb_channels) == (self.rate, self.channels):
+                    yield frame, after_fault
+                    continue
+                form = frame.sample_rate, frame.layout.name, frame.format.name
+                if form not in resamplers:
+                    resamplers[form] = av.AudioResampler("flt", self._layout, self.rate)
+                try:
+                    yield from ((converted, after_fault) for converted in resamplers[form].resample(frame))
+                except av.FFmpegError:  # a damaged frame, which claims a form that no audio has
+                    del resamplers[form]
+        except av.FFmpegError:
+            self._breaks_off = True
 
     def _samples(self, frame: av.AudioFrame) -> Samples:
         array = frame.to_ndarray()
@@ -156,7 +165,7 @@ def media_readers(path: Path) -> list[MediaReader]:
 
 
 def _reader(path: Path, index: int) -> MediaReader | None:
-    with _opened(path) as container:
+    with _opened(path) as container, suppress(av.FFmpegError):
         stream = next(stream for stream in container.streams.audio if stream.index == index)
         for frame, _ in _decoded(container, index):
             return MediaReader(path, container, stream, frame)
@@ -165,20 +174,18 @@ def _reader(path: Path, index: int) -> MediaReader | None:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[InputContainer]:
-    """Open by descriptor, so that the contents alone decide the format, and no name is taken for a URL."""
-    with path.open("rb", 0) as named, open(named.fileno(), "rb", 0, closefd=False) as file:
+    with path.open("rb") as file:
         start = file.read(8)
-        file.seek(0)
-        # Where damage hides the timestamps of a FLAC's first frames, FFmpeg would fill in wrong ones.
-        options = _OPTIONS | ({"fflags": "nofillin"} if start[:4] == b"fLaC" else {})
-        try:
-            container = av.open(file, "r", container_options=options, metadata_errors="ignore")
-        except (av.FFmpegError, OSError) as error:
-            if start[4:] == b"ftyp":
-                raise Error(f"{path} lacks its index, as an MP4 does until it is finished: copy it again") from error
-            raise Error(f"{path} is not in an audio format that rtstf reads, or is damaged: save it as WAV") from error
-        with container:
-            yield container
+    # Where damage hides the timestamps of a FLAC's first frames, FFmpeg would fill in wrong ones.
+    options = _OPTIONS | ({"fflags": "nofillin"} if start[:4] == b"fLaC" else {})
+    try:  # with its protocol spelled out, no name is taken for a URL
+        container = av.open(f"file:{path.absolute()}", "r", container_options=options, metadata_errors="ignore")
+    except av.FFmpegError as error:
+        if start[4:] == b"ftyp":
+            raise Error(f"{path} lacks its index, as an MP4 does until it is finished: copy it again") from error
+        raise Error(f"{path} is not in an audio format that rtstf reads, or is damaged: save it as WAV") from error
+    with container:
+        yield container
 
 
 def _decoded(container: InputContainer, index: int) -> Iterator[tuple[av.AudioFrame, bool]]:
@@ -189,18 +196,27 @@ def _decoded(container: InputContainer, index: int) -> Iterator[tuple[av.AudioFr
     for other in container.streams:
         if other.index != index:
             other.discard = av.stream.Discard.all
-    stream.codec_context.options = {"err_detect": "crccheck+explode"}  # silence is better than a burst of noise
+    decoder = _decoder(stream)
     after_fault = False
-    try:
-        for packet in container.demux(stream):
-            try:
-                for frame in stream.decode(packet):
-                    yield frame, after_fault
-                    after_fault = False
-            except av.FFmpegError:
-                after_fault = True
-    except av.InvalidDataError:  # the container breaks off
-        return
+    for packet in container.demux(stream):
+        try:
+            for frame in decoder.decode(packet):
+                yield frame, after_fault
+                after_fault = False
+        except av.FFmpegError:
+            after_fault = True
+
+
+def _decoder(stream: av.AudioStream) -> av.AudioCodecContext:
+    default = stream.codec_context
+    if default.name != "opus":
+        default.options = {"err_detect": "crccheck+explode"}  # silence is better than a burst of noise
+        return default
+    # FFmpeg's own Opus decoder can shift one channel against another, by more than a small array is wide.
+    decoder = av.CodecContext.create("libopus", "r")
+    decoder.extradata, decoder.layout = default.extradata, default.layout
+    decoder.options = {"request_sample_fmt": "flt", "pkt_timebase": str(stream.time_base)}
+    return decoder
 
 
 def _stated_length(container: InputContainer, stream: av.AudioStream, kind: str) -> float:
@@ -209,4 +225,8 @@ def _stated_length(container: InputContainer, stream: av.AudioStream, kind: str)
         return 0
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
-    return (container.duration or 0) / av.time_base - (container.start_time or 0) / av.time_base
+    if tag := re.fullmatch(r"(\d{1,4}):(\d\d):(\d\d\.\d+)", stream.metadata.get("DURATION", "")):  # Matroska's
+        end_s = 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])
+    else:
+        end_s = (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0
+    return end_s - (container.start_time or 0) / av.time_base

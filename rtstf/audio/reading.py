@@ -102,8 +102,12 @@ class AudioFile:
             start += len(piece)
             yield piece
         if isinstance(reader, SoundReader) and start < reader.frames:
-            self._readers[index] = _media_readers(self.path)[0]
-            yield from self._readers[index].pieces(size, start)
+            relief = _media_readers(self.path)[0]
+            relief.rate = reader.rate  # FFmpeg decodes all Opus at 48 kHz, and libsndfile at the rate it was made from
+            if relief.channels != reader.channels:
+                raise Error(f"{self.path} is damaged: its header does not describe its audio, so copy it again")
+            self._readers[index] = relief
+            yield from relief.pieces(size, start)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -12,7 +12,7 @@ import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ MOST_PADDING = 2**12  # zero bytes that a pipe's reader waits through, before it
 MOST_PADDING_IN_FILES = 2**18
 SECOND_WAV = "a second WAV follows the first, and is left out: join them with `sox` or `ffmpeg`"
 
-_CHUNK_NAME = re.compile(rb"[A-Za-z_][ -~]{3}")
+_CHUNK_NAME = re.compile(rb"[A-Za-z_(][ -~]{3}")
 _TAG = re.compile(rb"LIST|[iI][dD]3[ \2-\4]|TAG[ -~\0]|APETAGEX|JUNK|bext|iXML|cue |smpl|RIFF")
 _CONVERT = "convert it with `ffmpeg -i FILE -f wav -`"
 
@@ -41,14 +41,27 @@ class WavHeader(Layout):
     after: int  # and the bytes of chunks that it claims after them
 
     def is_trailer(self, tail: bytes, *, ended: bool) -> bool | None:
-        """Tell whether the bytes after the claimed size are tags or padding, and not audio. None means not yet."""
-        rest = tail[self.size % 2 :].lstrip(b"\0")
-        if len(rest) < 8:
-            return True if ended else None if len(tail) < MOST_PADDING else False
-        return any(
-            _TAG.match(chunk) or (_CHUNK_NAME.match(chunk) and int.from_bytes(chunk[4:8], "little") + 7 <= self.after)
-            for chunk in (rest, tail)  # some writers leave out the byte that evens the size
-        )
+        return is_trailer(tail, self.size, self.after, "little", ended=ended)
+
+
+def is_trailer(tail: bytes, size: int, room: int, order: Literal["little", "big"], *, ended: bool) -> bool | None:
+    """Tell whether the bytes after `size` bytes of audio are tags or padding, and not more audio. None means not yet.
+
+    An unknown chunk counts if it fits in `room`.
+    """
+    rest = tail[size % 2 :].lstrip(b"\0")
+    if len(rest) < 8:
+        return True if ended else None if len(tail) < MOST_PADDING else False
+    return any(
+        _TAG.match(chunk) or (_CHUNK_NAME.match(chunk) and int.from_bytes(chunk[4:8], order) + 7 <= room)
+        for chunk in (rest, tail)  # some writers leave out the byte that evens the size
+    )
+
+
+def undercount(size: int, available: int) -> list[str]:
+    """Return the note for a header that counts too little, unless its writer could not have known or said more."""
+    excused = is_placeholder(size) or available >= 2**32
+    return [] if excused else [f"its header counts {size} of its {available} bytes of audio: all were read"]
 
 
 def is_placeholder(size: int) -> bool:
@@ -157,9 +170,7 @@ class WavReader:
         self.rate, self.channels, self.notes = header.rate, header.channels, list[str]()
         self.truncated = size < header.size and not is_placeholder(header.size)
         if not header.is_trailer(tail, ended=size + len(tail) == available):
-            if not is_placeholder(size) and available < 2**32:
-                self.notes.append(f"its header counts {size} of its {available} bytes of audio: all were read")
-            size = available
+            self.notes, size = undercount(size, available), available
         elif tail.startswith(b"RIFF"):
             self.notes.append(SECOND_WAV)
         self.frames = size // header.frame_bytes

@@ -2,7 +2,9 @@
 
 import os
 import re
+import sys
 import unicodedata
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -40,7 +42,7 @@ def read_list(path: Path) -> list[Path]:
         raise Error(f"the list {path} is over the limit of {MAX_LIST_BYTES // 2**20} MB: split it, or name a folder")
     if b"\0" in data:
         raise Error(f"the list {path} is not UTF-8 text: save it as UTF-8, with one path a line")
-    text = data.decode("utf-8-sig", "surrogateescape")
+    text = data.removeprefix(BOM_UTF8).decode(sys.getfilesystemencoding(), "surrogateescape")  # as names are stored
     lines = (re.sub(r'^"(.*)"$', r"\1", line.strip()) for line in re.split("[\r\n]", text))
     paths = [Path(line) for line in lines if line and (not line.startswith("#") or os.path.lexists(line))]
     return [path.parent / p if not os.path.lexists(p) and os.path.lexists(path.parent / p) else p for p in paths]

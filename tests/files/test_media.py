@@ -8,12 +8,14 @@ import pytest
 from scipy.signal import lfilter
 
 from rtstf import Error
+from rtstf.audio.media import media_readers
 from rtstf.audio.reading import AudioFile
 from rtstf.batch.inputs import find_recordings
 from tests.files.helpers import load, noise, report_of, save, separate
 from tests.files.test_reading import read
 
 RATE, FRAMES = 48_000, 200_007
+OPUS_SLACK = 1  # libopus itself places its speech mode a sample apart, when it decodes at 16 kHz and at 48 kHz
 
 
 def sound(channels=2, seed=0):
@@ -39,11 +41,13 @@ def encode(path, codec, *streams, rates=None, starts=None, video=False, **option
     return path
 
 
-def assert_alike(audio, expected):
-    """Each channel is in its place and in step: one sample's shift of this noise gives 0.95."""
+def assert_alike(audio, expected, slack=0):
+    """Each channel is in its place, and in step to within `slack` samples."""
     for got, wanted in zip(audio[: len(expected)].T, expected.T, strict=True):
-        shifted = [np.corrcoef(np.roll(got, shift), wanted)[0, 1] for shift in (-1, 0, 1)]
-        assert max(shifted) == shifted[1] > 0.9
+        likeness = {shift: np.corrcoef(np.roll(got, shift), wanted)[0, 1] for shift in range(-slack - 1, slack + 2)}
+        best = max(likeness, key=likeness.get)
+        assert abs(best) <= slack
+        assert likeness[best] > 0.9
 
 
 def spoil(path, share):
@@ -71,6 +75,11 @@ def test_containers_read_without_the_encoders_delay_or_padding(tmp_path, name, c
     np.testing.assert_array_equal(read(file, start=100_001), audio[100_001:])
 
 
+def test_the_channels_of_opus_stay_in_step(tmp_path):
+    (reader,) = media_readers(path := save(tmp_path / "a.ogg", sound(3), 16_000, "OPUS"))
+    assert_alike(np.concatenate(list(reader.pieces(1000, 0)))[::3], load(path), OPUS_SLACK)
+
+
 def test_an_mp3_of_variable_rate_that_states_no_length_is_read_to_its_end(tmp_path):
     fading = noise(200_000) * (np.arange(200_000) < 20_000)[:, None]
     path = save(tmp_path / "piped.mp3", fading, subtype=None, bitrate_mode="VARIABLE", compression_level=0)
@@ -87,6 +96,11 @@ def test_a_cameras_mono_streams_are_channels_on_one_clock(tmp_path):
     file = AudioFile(encode(tmp_path / "a.mkv", "pcm_f32le", *streams, starts=[0, 0, 4800]))
     np.testing.assert_array_equal(read(file), audio)
     assert not list(file.faults())
+
+
+def test_sound_that_ends_before_the_rest_of_its_file_is_not_truncated(tmp_path):
+    file = AudioFile(encode(tmp_path / "a.mkv", "flac", sound(1)[:RATE], sound(1)))
+    assert (file.frames, file.truncated) == (FRAMES, False)
 
 
 def test_other_streams_are_joined_or_left_out_with_a_word(tmp_path):
@@ -111,14 +125,16 @@ def test_damage_in_a_flac_becomes_silence_and_the_rest_is_exact(tmp_path, share)
     assert f"first at {lost.argmax() / RATE:.2f} s" in fault
 
 
-@pytest.mark.parametrize(("subtype", "channels"), [("VORBIS", 2), ("VORBIS", 6), ("OPUS", 3), ("OPUS", 8)])
-def test_damage_in_an_ogg_moves_nothing_after_it(tmp_path, subtype, channels):
-    clean = load(path := save(tmp_path / "a.ogg", sound(channels), RATE, subtype))
+@pytest.mark.parametrize(
+    ("subtype", "channels", "rate"), [("VORBIS", 2, RATE), ("VORBIS", 6, RATE), ("OPUS", 3, 16_000), ("OPUS", 8, RATE)]
+)
+def test_damage_in_an_ogg_moves_nothing_after_it(tmp_path, subtype, channels, rate):
+    clean = load(path := save(tmp_path / "a.ogg", sound(channels), rate, subtype))
     spoil(path, 0.4)
     file = AudioFile(path)
     audio = read(file, size=10_000)
-    assert audio.shape == clean.shape
-    assert_alike(audio[-30_000:], clean[-30_000:])
+    assert len(audio) == pytest.approx(len(clean), abs=0 if rate == RATE else 20)  # a resampler keeps the last few
+    assert_alike(audio[-30_000:-20], clean[len(audio) - 30_000 : len(audio) - 20], 0 if rate == RATE else OPUS_SLACK)
     assert "silence stands in" in next(file.faults())
 
 

@@ -1,11 +1,13 @@
 """Which files are separated, and what their folders are called."""
 
+import os
 from pathlib import Path
 
 import pytest
 
 from rtstf import Error
 from rtstf.batch.inputs import find_recordings, read_list
+from tests.conftest import run_rtstf
 
 
 def names(*paths):
@@ -48,6 +50,14 @@ def test_with_mics_each_folder_is_a_recording_in_natural_order(tmp_path):
 def test_a_folder_without_audio_is_refused(tmp_path):
     with pytest.raises(Error, match="holds no audio files"):
         names(tmp_path)
+
+
+def test_a_list_names_the_same_files_in_any_locale(tmp_path):
+    (tmp_path / "café.wav").touch()
+    (tmp_path / "list.txt").write_text("café.wav\n", "utf-8")
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = run_rtstf("separate", "--list", "list.txt", "-o", "out", code=1, cwd=tmp_path, env=os.environ | locale)
+    assert "is empty" in done.stderr
 
 
 def test_a_list_as_windows_saves_it(tmp_path):

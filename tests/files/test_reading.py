@@ -5,8 +5,10 @@ import struct
 
 import numpy as np
 import pytest
+import soundfile
 
 from rtstf import Error
+from rtstf.audio import libsndfile
 from rtstf.audio.pcm import as_float
 from rtstf.audio.reading import AudioFile
 from rtstf.audio.riff import PcmDecoder, read_header
@@ -44,6 +46,42 @@ def test_a_header_that_was_never_finished_is_not_a_truncation(tmp_path, size):
     np.testing.assert_array_equal(read(file) * 32768, SAMPLES)
     np.testing.assert_array_equal(read(file, start=1000) * 32768, SAMPLES[1000:])
     assert not file.truncated
+
+
+@pytest.mark.parametrize("updated", [False, True])
+@pytest.mark.parametrize(
+    "form",
+    [
+        ("PCM_16", "FILE", "AIFF"),
+        ("PCM_24", "LITTLE", "AIFF"),
+        ("FLOAT", "FILE", "CAF"),
+        ("PCM_16", "LITTLE", "CAF"),
+        ("PCM_24", "FILE", "AU"),
+        ("ULAW", "FILE", "WAV"),
+        ("PCM_16", "BIG", "WAV"),
+        ("PCM_24", "FILE", "W64"),
+        ("FLOAT", "FILE", "RF64"),
+    ],
+    ids="-".join,
+)
+def test_a_killed_writers_file_of_any_kind_is_read_to_its_end(tmp_path, form, updated):
+    with soundfile.SoundFile(finished := tmp_path / "finished", "w", 16_000, 2, *form) as file:
+        file.write(noise()[:1024])
+        if updated:
+            libsndfile.command(file, libsndfile.UPDATE_HEADER_NOW)
+        file.write(noise()[1024:])
+        (killed := tmp_path / "killed").write_bytes(finished.read_bytes())
+    np.testing.assert_array_equal(read(AudioFile(killed)), load(finished))
+    np.testing.assert_array_equal(read(AudioFile(killed), start=3000), load(finished)[3000:])
+
+
+@pytest.mark.parametrize("suffix", ["aiff", "caf"])
+def test_tags_after_other_formats_are_not_audio(tmp_path, suffix):
+    with soundfile.SoundFile(path := tmp_path / f"a.{suffix}", "w", 16_000, 1, "PCM_24") as file:
+        file.write(noise(4001, 1))
+        file.title = "A meeting, told after the audio"
+    assert b"A meeting" in path.read_bytes()[-200:]
+    assert len(read(AudioFile(path))) == 4001
 
 
 def test_rf64_from_a_pipe_has_all_its_frames(tmp_path):
