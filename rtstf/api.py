@@ -1,6 +1,7 @@
 """`rtstf.separate`: a whole recording in memory."""
 
 import os
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -69,12 +70,13 @@ def separate(
         return (as_block(samples[start : start + size]) for start in range(0, len(samples), size))
 
     separation = Separation(read, rate, samples.shape[1], settings, warm_start)
-    separated = np.empty((len(samples), settings.columns), np.float32)
-    for block in separation.blocks():
-        separated[separation.frames - len(block) : separation.frames] = block
+    blocks = deque(separation.blocks())
     report = separation.report().as_dict()
+    separated, done = np.zeros((len(samples), len(report["sources"])), np.float32), 0
+    while blocks:
+        block = blocks.popleft()[:, : separated.shape[1]]
+        separated[done : done + len(block), : block.shape[1]], done = block, done + len(block)
     learned = separation.findings.profile()
     if settings.save_profile:
         learned.save(settings.save_profile)
-    separated = np.ascontiguousarray(separated[:, : len(report["sources"])])
     return Result(separated, rate, separation.findings.talkers, report, learned)

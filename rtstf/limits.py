@@ -4,7 +4,7 @@ from rtstf.errors import Error
 
 MIN_CHANNELS, MAX_CHANNELS = 2, 32
 MIN_RATE, MAX_RATE = 8_000, 192_000
-MAX_SOURCES = 8
+MAX_SOURCES = 16
 
 
 def check_stream(rate: int, microphones: int) -> None:

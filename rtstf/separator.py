@@ -1,7 +1,8 @@
 """The two ways into the engine, with the checks of what callers give it: a stream, and a whole recording."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -16,9 +17,10 @@ from rtstf.engine.frontend.selection import Selection
 from rtstf.engine.offline.engine import OfflineEngine
 from rtstf.engine.online import OnlineEngine
 from rtstf.engine.tuning import Tuning
+from rtstf.engine.voices import Voice
 from rtstf.engine.warm import KnownSource, Room
 from rtstf.errors import Error, UsageError
-from rtstf.limits import check_stream
+from rtstf.limits import MAX_SOURCES, check_stream
 from rtstf.results.profile import Profile, Seat
 from rtstf.settings import Presets, resolve
 from rtstf.settings.schema import Settings
@@ -28,13 +30,17 @@ ProfileSource = Profile | str | os.PathLike[str] | None
 _HOW_TO_PICK = '`channels` is the width of the blocks: to pick some of them, give preset={"channels": "1-3"}'
 
 
-def _setup(rate: int, channels: int, settings: Settings, profile: ProfileSource) -> tuple[Config, Room | None]:
+def _setup(
+    rate: int, channels: int, settings: Settings, profile: ProfileSource, *, growing: bool = False
+) -> tuple[Config, Room | None]:
     """What the engine needs of the settings, and of the profile that the caller gave or the settings name."""
     check_stream(rate, len(settings.channels) if settings.channels else channels)
     config = Config(
         rate=rate,
         microphones=settings.microphones(channels),
-        columns=settings.columns,
+        columns=MAX_SOURCES if growing and not settings.cap else settings.columns,
+        capped=settings.cap is not None,
+        by_talker=growing and not settings.cap,
         told=settings.sources is not None,
         linear=settings.filter == "linear",
         bleed=0.0 if settings.max_reduction is None else 10 ** (-settings.max_reduction / 20),
@@ -51,7 +57,7 @@ def _setup(rate: int, channels: int, settings: Settings, profile: ProfileSource)
     profile.check_fits(tuple(microphone + 1 for microphone in config.microphones), settings)
     seats = tuple(
         KnownSource(profile.channels.index(seat.channel), seat.delays_ms, seat.gains, profile.statistics(seat))
-        for seat in profile.seats[: config.columns]
+        for seat in profile.seats[: settings.cap]
     )
     return config, Room(
         Selection(tuple(map(profile.channels.index, profile.wired)), profile.trims), profile.bin_hz, seats
@@ -67,12 +73,12 @@ class _Learned:
     @property
     def found(self) -> tuple[int, ...]:
         """The sources that have claimed a column: 1, 2, …"""
-        return self._engine.reporter.found
+        return tuple(column for column, holder in enumerate(self._engine.reporter.holders, 1) if holder)
 
     @property
     def talkers(self) -> tuple[Talker, ...]:
         """One for each of `found`."""
-        return self._engine.reporter.talkers
+        return tuple(map(self._engine.reporter.describe, self._holders()))
 
     @property
     def ignored_channels(self) -> dict[int, str]:
@@ -87,7 +93,7 @@ class _Learned:
     @property
     def mixing(self) -> NDArray[np.float32]:
         """The running `(microphones, found)` matrix of real gains, with columns of unit length."""
-        return self._engine.model.mixing()
+        return self._engine.model.mixing(self._holders())
 
     def events(self) -> list[Event]:
         """Return the events since the last call."""
@@ -95,7 +101,9 @@ class _Learned:
 
     def profile(self) -> Profile:
         """Return what was learned of the room, for a warm start."""
-        room, channels = self._engine.model.room(), tuple(microphone + 1 for microphone in self._config.microphones)
+        voices = self._holders() if self._config.capped else self._engine.reporter.everyone
+        room = self._engine.model.room(voices)
+        channels = tuple(microphone + 1 for microphone in self._config.microphones)
         return Profile(
             channels=channels,
             positions=self._config.positions,
@@ -107,6 +115,9 @@ class _Learned:
                 for seat in room.seats
             ),
         )
+
+    def _holders(self) -> list[Voice]:
+        return [holder for holder in self._engine.reporter.holders if holder]
 
 
 class Separator(_Learned):
@@ -167,16 +178,16 @@ class RecordingSeparator(_Learned):
         profile: ProfileSource = None,
         tuning: Tuning | None = None,
     ) -> None:
-        self._config, room = _setup(rate, channels, settings, profile)
+        self._config, room = _setup(rate, channels, settings, profile, growing=True)
         self._engine = (OnlineEngine if causal else OfflineEngine)(self._config, tuning or Tuning(), room)
 
-    def run(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        """Yield `(frames, columns)`, aligned with the blocks, and exactly as long."""
+    def run(self, read: Callable[[], Iterable[Block]]) -> Iterator[Block]:
+        """Yield `(frames, outputs)`, aligned with the input, and exactly as long. Without a cap, outputs are added."""
         engine = self._engine
         if isinstance(engine, OfflineEngine):
-            yield from engine.run(map(as_block, blocks))
+            yield from engine.run(lambda: map(as_block, read()))
             return
         aligner = Aligner(engine.latency)
-        for block in blocks:
-            yield from aligner.push(engine.process(as_block(block)))
-        yield from aligner.push(engine.flush())
+        for block in chain(read(), [None]):
+            voices = engine.flush() if block is None else engine.process(as_block(block))
+            yield engine.streams.take(len(engine.census.talkers)) if engine.streams else aligner.push(voices)[0]

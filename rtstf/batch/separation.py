@@ -42,7 +42,7 @@ class Separation:
 
     def blocks(self, progress: Callable[[float], None] | None = None) -> Iterator[Block]:
         """Yield `(frames, columns)`, aligned with the input. `progress` is given the frames of input dealt with."""
-        for block in self._engine.run(self._read()):
+        for block in self._engine.run(self._read):
             if progress:
                 progress(len(block))
             self._timeline.add(self.findings.events())

@@ -30,7 +30,10 @@ class Config(Struct, frozen=True, kw_only=True):
     rate: int
     microphones: tuple[int, ...]  # the columns of a block that are microphones, from 0
     columns: int  # of the output
+    capped: bool = False  # whether the user chose that number
     told: bool = False  # whether that is the number of sources, rather than a limit on it
+    residual: bool = False  # whether one more column holds all that no voice does
+    by_talker: bool = False  # whether each talker also gets a stream of their own
     linear: bool = False  # a beamformer in place of the Wiener filter
     bleed: float = 0.0  # the share of the microphone that is left in every output
     positions: tuple[tuple[float, ...], ...] | None = None  # in mm; only azimuths depend on them

@@ -8,9 +8,7 @@ from msgspec import Struct, to_builtins
 class Event(Struct, frozen=True, omit_defaults=True):
     """Something that happened, at `time` seconds of input.
 
-    `source_found`, `source_lost`, `source_moved`, `speech_started` and `speech_ended` carry `source`, and `azimuth`
-    where positions are known. `channel_ignored` carries `channel` and `reason`, and `channel_restored` carries
-    `channel`. `bad_samples` marks the start of a run of NaN or infinite input.
+    docs/formats.md lists the events and their fields. `source` is an output, and `talker` is who is on it.
     """
 
     event: str
@@ -19,15 +17,18 @@ class Event(Struct, frozen=True, omit_defaults=True):
     azimuth: float | None = None
     channel: int | None = None
     reason: str | None = None
+    talker: int | None = None
+    lag_ms: float | None = None
 
     def as_dict(self) -> dict[str, Any]:
         return dict(to_builtins(self))
 
 
 class Talker(Struct, frozen=True):
-    """A source that holds an output."""
+    """Someone whom the engine follows, or with `sources` given, some other sound that has an output."""
 
-    source: int
+    source: int | None  # the column that it is on
+    talker: int | None  # in the order found; None for a sound that is not speech
     channel: int  # the input channel at which its output is heard
     azimuth: float | None  # degrees, counter-clockwise from +x
     speaking: bool

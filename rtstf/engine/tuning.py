@@ -40,12 +40,30 @@ class Tuning(Record):
     most_trim: float = 40 * DB
     close_over: float = 6 * DB  # a spare microphone this much louder than all selected ones has a talker of its own
 
+    # Late channels. Peaks are of GCC-PHAT, which reaches 1 for a copy.
+    least_lag_ms: float = 2.5  # shorter lags do no harm
+    room_lag_ms: float = 6.5  # and up to this, the room may be the cause
+    lag_peak: float = 0.15  # the peak that shows a lag,
+    room_lag_peak: float = 0.4  # or one that the room could explain,
+    lag_margin: float = 2.0  # if it is this many times any peak near zero
+    lag_agreement: float = 0.25  # in phase, above which a fall in it is a sign of a new lag
+
     # TDOA
     onset_s: float = 0.01  # the memory of the energy that an onset must exceed,
     onset_margin: float = 3.6  # by this factor, so that little but direct sound counts
     usual_s: float = 0.085  # the smoothing of energy before its minimum is taken for the steady noise
     floor_rise_db: float = 10.0  # a second, by which that minimum may rise
     over_floor: float = 12.0  # times that minimum, which steady noise itself hardly ever reaches
+    steady_weight: float = 0.99  # of an onset that does not reach it
+    pool_s: float = 0.25
+    pool_floor: float = 6.0
+    pool_steady: float = 0.15
+    pool_most: float = 6.0
+    pool_boost: float = 0.7
+    search_speech: float = 0.25
+    pool_known: float = 0.8
+    pool_weight: float = 1.0
+    share_mass: float = 10.0
     agreement: float = 0.094  # the width of agreement with a signature, in |aᴴz|², times √(M − 1)
     refinements: int = 3  # of each estimate
     inverted: float = (
@@ -80,43 +98,52 @@ class Tuning(Record):
     move_evidence: float = 3.7  # given this much evidence there
     walking_steps: float = 1.1  # in the last
     pace_s: float = 4.0  # seconds of speech
-    absent_s: float = 3.0  # a talker unheard for this long stops learning, or their class would learn the noise
+    absent_s: float = 1.5  # a talker unheard for this long stops learning, or their class would learn the noise
     trial_s: float = 1.0  # after this, a spare source that is unproven and finds no free dimension
     doubtful: float = 0.25  # has its prior cut to this, since it is probably a ghost that robs a talker
-    asleep: float = 1e-4  # the prior of a seat where nobody is heard
+    spares: int = 3  # tracks with no voice: noises, reflections, and newcomers who are yet to be heard speaking
+    support_s: float = 0.1  # the memory of the onsets that fit a track,
+    waking_support: float = 1.0  # and the bins' worth at which it wakes,
+    faint_support: float = 0.2  # or at which it does if there is speech in the background
+    sleep_s: float = 1.0  # a talker's track sleeps after this long without speech,
+    stirred_s: float = 0.4  # and this long without such onsets
+    wary_trust: float = 0.3  # of an estimate, for a talker who is not speaking
     own_microphone: float = 1.78  # 5 dB: a microphone this much stronger becomes a source's reference
     alone: float = 0.92  # a source with this gain, of a unit vector, is heard by one microphone only
 
-    # Claims on an output
-    voiced: float = 2.35  # noise seldom has a pitch that stands out further than this,
-    clearly_voiced: float = 2.85  # and almost never this
-    comb_depth: float = 0.66  # of log₂ power: a shallower comb is a plate ringing rather than a voice
-    quiet: float = 0.07  # of the loudest recent frame, under which a frame is less evidence
-    loudest_s: float = 10.0  # the memory of that frame
-    voice_s: float = 0.87  # the memory of the evidence of a voice
-    voice_share_power: float = 0.73  # of the source's share of the low band, in that evidence
-    strong_evidence: float = 20.0  # a cluster with this evidence is credited this share, though others have its sound
-    strong_share: float = 0.23
-    unvoiced: float = 0.05  # what loud sound with no pitch counts for, with -n,
-    sure_evidence: float = 14.0  # or without it once its cluster has this evidence
-    least_voice: float = 0.0018  # seconds of such evidence for a claim,
-    least_voice_alone: float = (
-        0.036  # and if one microphone alone hears it, which any fault of that microphone resembles
-    )
-    least_evidence: float = 1.5  # with less evidence than this, only such a voice claims: a dull one has few estimates
-    sure_voice: float = 0.05
-    claim_evidence: float = 3.7  # the evidence of a cluster for a claim, without -n and with it,
-    claim_evidence_told: float = 2.2
-    most_voice: float = 30.0  # less as the voice exceeds its least, up to this many times, to this power,
-    voice_power: float = 0.72
-    clear: float = 0.22  # and more unless it lies this far beyond `near` from every talker
-    proven: float = 7.0  # the evidence with which a source may take another's output,
-    give_way_s: float = 2.0  # if that one has been silent for this long,
-    louder_s: float = 2.0  # or if, after this long on trial,
-    louder: float = 2.5  # its voice is this many times louder,
-    much_louder_s: float = 0.7  # or likewise after this
-    much_louder: float = 8.0
-    loudness_s: float = 5.0  # the memory of that loudness
+    # Who is a talker. The detector gives two probabilities: of speech now, and of a person.
+    speech: float = 0.5  # speech starts over this,
+    maybe_speech: float = 0.3  # and may go on over this
+    maybe_person: float = 0.3
+    x0: float = 1.0
+    x1: float = 0.0
+    x2: float = 0.1
+    x3: float = 0.9
+    x4: float = 0.4
+    x5: float = 2.0
+    x6: float = 2.0
+    x7: float = 0.13
+    x8: float = 0.7
+    x9: float = 0.0
+    likely_person: float = 0.5  # above this, a frame of speech is evidence of a talker
+    conviction_s: float = 0.4  # the evidence that makes one,
+    doubt_when_full: float = 2.0  # times this if all who were promised are there
+    conviction_memory_s: float = 2.0
+    near_doubt: float = 6.0  # and times this beside a talker, falling to 1
+    clear: float = 0.47  # at this distance
+    alike: float = 0.17  # two classes whose harmonics correlate more than this speak the same words,
+    alike_apart: float = 0.2  # and this much more for each unit of distance
+    same_s: float = 0.04  # the excess, in seconds, that merges a provisional voice into a talker,
+    same_talkers_s: float = 0.3  # and two talkers
+    provisional_s: float = 3.0  # the longest that a voice stays provisional,
+    provisional_gap_s: float = 0.5  # and the silence that closes it
+    lead_memory_s: float = 0.3  # of each voice's share of the speech,
+    least_lead: float = 0.03  # under which it is not speaking
+    least_company: float = 0.3
+    rescue_s: float = 0.15  # the background stays on an output for this long after its speech
+    sound_share: float = 0.15  # of the energy, for a sound that is not speech to get an output,
+    sound_memory_s: float = 1.0
+    louder: float = 2.5  # and the factor by which it must exceed another, to take that one's
 
     # Cacgmm
     sharpness: float = 0.94  # the power of the likelihood
@@ -177,19 +204,13 @@ class Tuning(Record):
     echo_dry: float = 0.885  # the share of its echo that is taken from a source before it predicts the next
     echo_most: float = 1.0  # times the mixture's energy, to which that is limited, so that nothing can howl
 
-    # Who speaks when. Ratios are of energy.
-    speech_range: float = 3e-4  # under a source's peak
-    peak_s: float = 5.0  # of its speech, the memory of that peak
-    speech_hold: float = 0.01  # of all the sources: less is leakage
-    speech_start: float = 0.35  # speech starts once a source has had this share for this long,
-    speech_start_s: float = 0.04
-    speech_back_s: float = 0.4  # and is dated back by up to this
-    noise_margin: float = 0.6  # speech is over this times the noise, taken as at most this share of the peak
-    most_noise: float = 0.01
-    noise_rise_db: float = 6.0  # a second
-    speech_gap_s: float = 0.3  # the silence that ends speech, and sound that was not yet speech
-    blip_gap_s: float = 0.1
-    speech_pad_s: float = 0.05
+    # Who speaks when
+    speech_hold: float = 0.4  # the probability over which speech goes on
+    speech_start_s: float = 0.06  # shorter sounds are not reported
+    speech_gap_s: float = 0.3  # the silence that ends speech,
+    blip_gap_s: float = 0.1  # and sound that was not yet speech
+    speech_lead_s: float = 0.06  # by which speech starts before it is detected,
+    speech_pad_s: float = 0.05  # and ends after
 
     # Recordings
     longer_window: float = 1.125  # than live, since there is more to learn it from,
@@ -197,6 +218,8 @@ class Tuning(Record):
     second_window: float = 2.0  # of the second model, times the live one: longer holds more of a room's response
     second_window_panned: float = 0.625
     lead_s: float = 0.3  # by which a track trails a walker
+    early_birth_s: float = 1.5  # by which a track is there before the causal engine found it,
+    early_wake_s: float = 0.4  # and awake before it woke
     rough_s: float = 2.0  # a track's first signatures are rough for this long
     spare_s: float = 3.0  # a spare track that has lasted this long is a noise worth modelling
 

@@ -12,6 +12,7 @@ from rtstf.settings.separate import SeparateSettings
 from rtstf.text import counted
 
 MAX_REDUCTION_DB = 200  # past the range of float32 audio
+STREAM_COLUMNS = 4
 MAX_POSITION_MM = 1e6
 LINE_TOLERANCE = 0.01  # of an array's length; microphones this near a line cannot tell its sides apart
 
@@ -23,7 +24,7 @@ Position = Annotated[tuple[Millimetres, ...], Meta(min_length=2, max_length=3)]
 class Settings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     description: str = ""
     sources: SourceCount | None = None
-    max_sources: SourceCount = 4
+    max_sources: SourceCount | None = None
     channels: tuple[int, ...] | None = None  # the microphones among the input's channels, from 1
     positions: tuple[Position, ...] | None = None  # (x, y) or (x, y, z) in mm, one a microphone
     filter: Literal["mask", "linear"] = "mask"
@@ -35,9 +36,14 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     live: LiveSettings = LiveSettings()
 
     @property
-    def columns(self) -> int:
-        """The width of the separated stream."""
+    def cap(self) -> int | None:
+        """The most outputs that the user wants."""
         return self.sources or self.max_sources
+
+    @property
+    def columns(self) -> int:
+        """The width of a stream that cannot grow."""
+        return self.cap or STREAM_COLUMNS
 
     @property
     def in_a_line(self) -> bool:

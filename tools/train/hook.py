@@ -25,7 +25,7 @@ def demixed(mix: np.ndarray, rate: int, **options: object) -> Iterator[Demixed]:
     for end in range(framing.hop, len(mix) + 1, framing.hop):
         engine.process(mix[end - framing.hop : end])
         snapshot = engine.model.tracks
-        keys = tuple(label.key for label in snapshot.labels)
+        keys = tuple(label.key for label in engine.model.awake)
         yield Demixed(engine.model.frame, framing, keys, snapshot.selection.microphones)
 
 

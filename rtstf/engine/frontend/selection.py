@@ -15,6 +15,7 @@ class Selection:
 
     microphones: tuple[int, ...]
     trims: tuple[float, ...]
+    lags: tuple[int, ...] = ()  # by how many samples each of all the microphones is late, if any is
 
     def __len__(self) -> int:
         return len(self.microphones)
@@ -23,10 +24,20 @@ class Selection:
     def indices(self) -> NDArray[np.int64]:
         return np.array(self.microphones, np.int64)
 
+    def covers(self, other: "Selection") -> bool:
+        """Whether it has all the other's microphones, with the same lags."""
+        return set(other.microphones) <= set(self.microphones) and other.lags == self.lags
+
+    def lag(self, microphone: int) -> int:
+        return self.lags[microphone] if self.lags else 0
+
     def carried_from(self, old: "Selection") -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-        """For each slot: its slot in `old`, and the factor by which its signal changes, which is 0 if it is new."""
+        """For each slot: its slot in `old`, and the factor by which its signal changes, which is 0 if it is new.
+
+        One whose lag has changed counts as new.
+        """
         slots = np.array([old.microphones.index(m) if m in old.microphones else 0 for m in self.microphones])
-        kept = np.isin(self.microphones, old.microphones)
+        kept = np.array([m in old.microphones and old.lag(m) == self.lag(m) for m in self.microphones])
         return slots, kept * np.array(self.trims) / np.array(old.trims)[slots]
 
 

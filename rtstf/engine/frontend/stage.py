@@ -1,14 +1,16 @@
 """The causal engine's front end. Both kinds of frame are cut from one stream, so whatever is done to it serves both."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from rtstf.engine.config import Config
 from rtstf.engine.frontend.health import Health, faults, judge, next_selection, watch
+from rtstf.engine.frontend.lags import LagFinder
 from rtstf.engine.frontend.selection import Selection, first_selection
-from rtstf.engine.frontend.stft import Fourier, cut, forward, window_size
-from rtstf.engine.frontend.transform import Transform
+from rtstf.engine.frontend.stft import Fourier, cut, forward, hann, window_size
+from rtstf.engine.frontend.transform import Stft
 from rtstf.engine.tuning import Tuning
 
 SHORT_S = 0.032  # short enough that an onset is mostly direct sound
@@ -20,14 +22,15 @@ class FrontEnd:
 
     def __init__(self, config: Config, tuning: Tuning) -> None:
         rate, count, size = config.rate, len(config.microphones), window_size(SHORT_S * config.rate)
-        self.transform = Transform(config, tuning)
+        self.transform = Stft(config, tuning)
         self.short = Fourier(count, size)
         self.short_hop = int(config.engine.listen_ms * rate / 1000)
-        self._window = (np.sin(np.arange(size) / size * np.pi) ** 2 * 2 / size).astype(np.float32)
+        self._window = hann(size)
         self._check_every = max(1, round(CHECK_S * rate / self.short_hop))
         self._next, self._frames = size, 0  # where the next short frame ends, and how many came before
         self._all = np.arange(count, dtype=np.int64)
         self._health = Health(count, self.short_hop * self._check_every / rate, tuning)
+        self._lags = LagFinder(rate, count, tuning)
         self.select(first_selection(count))
 
     def short_frames(self) -> Iterator[tuple[float, float]]:
@@ -49,13 +52,16 @@ class FrontEnd:
         if self._frames % self._check_every:
             return False
         watch(self._health, self.short)
-        return judge(self._health) or not self._frames
+        moved = self._lags.look(self.transform.stream, self._health, self.transform.seconds)
+        return judge(self._health) or moved or not self._frames
 
     def best_selection(self, in_use: set[int], owned: set[int]) -> Selection:
-        return next_selection(self._health, self.selection, in_use, owned)
+        lags = tuple(self._lags.lags.tolist()) if self._lags.lags.any() else ()
+        return replace(next_selection(self._health, self.selection, in_use, owned), lags=lags)
 
     def select(self, selection: Selection) -> None:
         self.selection = selection
+        self.transform.align(selection.lags)
         self._health.selected[:] = np.isin(self._all, selection.microphones)
 
     def faults(self, owned: set[int]) -> dict[int, str | int]:

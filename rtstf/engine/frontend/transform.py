@@ -1,9 +1,10 @@
 """A stream's way into the frequency domain and back, for blocks of any size."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rtstf.engine.blocks import Block
 from rtstf.engine.config import Config
@@ -11,13 +12,17 @@ from rtstf.engine.frontend.selection import MOST_MICROPHONES, Selection
 from rtstf.engine.frontend.stft import Fourier, Framing, Stream, backward, cut, exchange, forward, overlap_add
 from rtstf.engine.tuning import Tuning
 
+Mark = tuple[Stream, int, tuple[int, ...], NDArray[np.float32]]
 
-class Transform:
+
+class Stft:
     def __init__(self, config: Config, tuning: Tuning) -> None:
         self.framing = Framing(config.rate, config.engine, tuning)
-        self.stream = Stream(config.microphones, config.columns, self.framing)
+        self.stream = Stream(config.microphones, config.columns + config.residual, self.framing)
         self.position = 0  # frames of input so far
-        self._columns = config.columns
+        self._columns = config.columns + config.residual
+        self._lags: tuple[int, ...] = ()
+        self._synthesis = self.framing.synthesis
         self._spectra = Fourier(min(len(config.microphones), MOST_MICROPHONES), self.framing.size)
 
     @property
@@ -35,8 +40,18 @@ class Transform:
                 step(self.position / self.framing.rate)
         return voices
 
+    def align(self, lags: tuple[int, ...]) -> None:
+        """From now on, cut every frame so that the microphones are in step."""
+        stream, self._lags = self.stream, lags
+        stream.waits[:] = max(lags) - np.array(lags) if lags else 0
+        self._synthesis, padding = self.framing.synthesis_window(max(lags, default=0))
+        stream.overlap[:] = np.roll(stream.overlap, padding - stream.padding, axis=1)
+        stream.overlap[:, len(self._synthesis) :], stream.padding = 0, padding
+
     def analyse(self, selection: Selection) -> Fourier | None:
         """The spectra of the latest frame, or None if it is digital silence."""
+        if selection.lags != self._lags:
+            self.align(selection.lags)
         if self.stream.silence >= self.framing.size:
             return None
         self._spectra.rows = len(selection.indices)
@@ -44,11 +59,17 @@ class Transform:
         forward(self._spectra)
         return self._spectra
 
-    def synthesise(self, outputs: Fourier) -> None:
-        """Add a frame of each output to the stream."""
+    def synthesise(self, outputs: Fourier, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> None:
+        """Add a frame of each output to one of `rows`. `columns` says where each row goes."""
         if outputs.rows:
             backward(outputs)
-        overlap_add(self.stream, outputs, self.framing.synthesis)
+        overlap_add(self.stream, outputs, self._synthesis, rows, columns)
+
+    def finished(self, rows: Iterable[int]) -> list[tuple[int, NDArray[np.float32]]]:
+        """The hop that is now going out, for each of the rows that is not silent."""
+        stream = self.stream
+        hop = slice(stream.padding, stream.padding + self.framing.hop)
+        return [(row, stream.overlap[row, hop].copy()) for row in rows if stream.busy.item(row)]
 
     def padding(self) -> Block:
         """The silence that pushes the last frames out. It lies at the level of any DC offset."""
@@ -58,9 +79,9 @@ class Transform:
             silence[:, stream.microphones] = stream.history.mean(1)
         return silence
 
-    def tell(self) -> tuple[Stream, int]:
-        return deepcopy(self.stream), self.position
+    def tell(self) -> Mark:
+        return deepcopy(self.stream), self.position, self._lags, self._synthesis
 
-    def seek(self, mark: tuple[Stream, int]) -> None:
+    def seek(self, mark: Mark) -> None:
         """Go back to where `tell` was called."""
-        self.stream, self.position = mark
+        self.stream, self.position, self._lags, self._synthesis = mark

@@ -2,20 +2,22 @@
 
 from rtstf.engine.frontend.selection import Selection
 from rtstf.engine.frontend.stft import Fourier, backward
-from rtstf.engine.localise.tdoa import Tdoa, correlate, estimate
+from rtstf.engine.localise.tdoa import Tdoa, correlate, correlate_pool, estimate, pool
 from rtstf.engine.tuning import Tuning
 
+POOLED_S = 0.064  # between estimates from the pool
 DEAF_FRAMES = 3  # after a change of microphones, when every bin seems an onset
 
 
 class Localiser:
     def __init__(self, selection: Selection, rate: int, size: int, hop: int, tuning: Tuning) -> None:
         self._setup = rate, size, hop / rate, tuning
-        self._frames = 0
+        self._frames, self._every = 0, max(1, round(POOLED_S * rate / hop))
         self.select(selection)
 
     def select(self, selection: Selection) -> None:
-        self._tdoa = Tdoa(selection, *self._setup)
+        self._tdoa, self._pool = Tdoa(selection, *self._setup), Tdoa(selection, *self._setup)
+        self._estimated = False
         self._deaf_until = self._frames and self._frames + DEAF_FRAMES
 
     def pass_silence(self, seconds: float) -> None:
@@ -24,8 +26,17 @@ class Localiser:
     def locate(self, short: Fourier) -> Tdoa | None:
         """Return the frame's estimate, if it has enough onsets for one."""
         tdoa, self._frames = self._tdoa, self._frames + 1
-        if not correlate(tdoa, short) or self._frames <= self._deaf_until:
-            return None
-        backward(tdoa.correlations)
-        estimate(tdoa)
-        return tdoa
+        self._estimated = correlate(tdoa, short) and self._frames > self._deaf_until
+        return _estimate(tdoa) if self._estimated else None
+
+    def locate_pooled(self, wanted: bool) -> Tdoa | None:
+        """Once the tracker has seen the frame's estimate, pool what it left unexplained, and estimate from the pool."""
+        if self._frames > self._deaf_until:
+            pool(self._pool, self._tdoa)
+        return _estimate(self._pool) if wanted and self._frames % self._every == 0 and correlate_pool(self._pool) else None
+
+
+def _estimate(tdoa: Tdoa) -> Tdoa:
+    backward(tdoa.correlations)
+    estimate(tdoa)
+    return tdoa

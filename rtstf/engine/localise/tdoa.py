@@ -56,6 +56,7 @@ class Tdoa(Record):
     trims: Floats1
     khz: Floats1  # (bins,)
     points: Floats3  # (tiles, slots, 2 WIDTH): of unit length
+    pooled: Floats3  # likewise: cross-spectra over several frames
     past: Floats1  # (bins,): smoothed energy
     usual: Floats1  # (bins,): energy, smoothed more
     floor: Floats1  # (bins,): its running minimum: the steady noise
@@ -63,6 +64,7 @@ class Tdoa(Record):
     onsets: Floats1  # (bins,): the share of the energy that is new
     fit: Floats1  # (bins,): |aᴴz|²
     agreement: Floats1  # (bins,): with the estimate, from 0 to 1
+    known: Floats1  # (bins,): the same with the track that fits best; the tracker fills it in
     correlations: Fourier
     steered: Floats2  # scratch
     sums: Floats3  # scratch
@@ -78,9 +80,9 @@ class Tdoa(Record):
         self.microphones, self.trims = np.array(selection.microphones), np.array(selection.trims)
         self.onset_past, self.lag_ms = np.exp(-step_s / tuning.onset_s), 1000 / bin_hz / LAGS
         self.khz = np.arange(bins) * bin_hz / 1000
-        self.points = zeros(bins // WIDTH, slots, 2 * WIDTH)
+        self.points, self.pooled = zeros(2, bins // WIDTH, slots, 2 * WIDTH)
         self.past, self.onsets, self.fit, self.agreement = zeros(4, bins)
-        self.usual, self.floor, self.risen = zeros(3, bins)
+        self.usual, self.floor, self.risen, self.known = zeros(4, bins)
         self.step_s, self.floor_rise = step_s, 10 ** (tuning.floor_rise_db * step_s / 10)
         self.correlations = Fourier(slots - 1, LAGS)
         self.steered, self.sums = zeros(slots, 2 * WIDTH), zeros(slots, 3, WIDTH)
@@ -103,17 +105,70 @@ def _find_onsets(b: Tdoa, t: int, energy: Lanes) -> None:
     past[t] = energy + b.onset_past * (past[t] - energy)
     usual[t] += (energy - usual[t]) * (b.step_s / min(b.heard_s, tuning.usual_s))
     floor[t] = minimum(floor[t] * b.floor_rise, usual[t]) if b.heard_s > FIRST_FLOOR_S else usual[t]
-    row(b.risen)[t] = maximum(1.0 - tuning.over_floor * floor[t] / energy, 0.0)
+    risen = row(b.risen)[t] = maximum(1.0 - tuning.over_floor * floor[t] / energy, 0.0)
+    row(b.onsets)[t] *= tuning.steady_weight + (1 - tuning.steady_weight) * risen
+
+
+@inline
+def _gcc_phat(b: Tdoa) -> float:
+    """Leave the spectra onset · z_m z_r* / |z_m z_r*|, against the strongest microphone r. Return the onsets' sum."""
+    size, tiles, onsets, khz = len(b.gain), len(b.points), row(b.onsets), row(b.khz)
+    weight, b.strongest = 0.0, 0
+    for m in range(size):
+        level = fill(1e-12)
+        for t in range(tiles):
+            level += onsets[t] * power(complex_row(b.points, t)[m])
+        b.gain[m] = np.sqrt(total(level))
+        weight += total(level)
+        if b.gain[m] > b.gain[b.strongest]:
+            b.strongest = m
+    for other in range(size - 1):
+        m = other + (other >= b.strongest)
+        for t in range(tiles):
+            z = complex_row(b.points, t)
+            cross = z[m] * conj(z[b.strongest]) * turn(khz[t] * (b.lag_ms * LAGS / 2))  # lag 0 goes to the middle
+            complex_row(b.correlations.spectra, other)[t] = interleave(cross * (onsets[t] / sqrt(power(cross) + 1e-12)))
+    return weight
+
+
+@kernel
+def pool(into: Tdoa, b: Tdoa) -> None:
+    """Add the onsets that no track explains to running cross-spectra, against the strongest microphone so far."""
+    tuning = b.tuning
+    keep = 1 - b.step_s / tuning.pool_s
+    whole = fill(0.0)
+    for t in range(len(b.points)):
+        risen = maximum(1.0 - tuning.pool_floor * row(b.floor)[t] / row(b.past)[t], 0.0) * minimum(row(b.khz)[t] * 4, 1.0)
+        weight = (row(b.onsets)[t] + tuning.pool_steady) * risen * (1.0 - tuning.pool_known * row(b.known)[t])
+        row(into.fit)[t] = weight
+        whole += weight
+    scale = 1 / (1 + total(whole) / tuning.pool_most)
+    for t in range(len(b.points)):
+        z, sums, weight = complex_row(b.points, t), complex_row(into.pooled, t), row(into.fit)[t] * scale
+        turned = conj(z[0]) * (weight / sqrt(power(z[0]) + 1e-6))
+        for m in range(len(b.gain)):
+            sums[m] = sums[m] * keep + z[m] * turned + pair(1e-9, 1e-9)
+
+
+@kernel
+def correlate_pool(b: Tdoa) -> bool:
+    """As `correlate`, for the pooled cross-spectra."""
+    for t in range(len(b.points)):
+        z, sums, energy = complex_row(b.points, t), complex_row(b.pooled, t), fill(TINY)
+        for m in range(len(b.gain)):
+            energy += power(sums[m])
+        length = sqrt(energy)
+        row(b.onsets)[t], row(b.risen)[t] = length * b.tuning.pool_weight, fill(1.0)
+        for m in range(len(b.gain)):
+            z[m] = sums[m] * (1.0 / length)
+    b.weight = _gcc_phat(b)
+    return b.weight > LEAST_WEIGHT
 
 
 @kernel
 def correlate(b: Tdoa, short: Fourier) -> bool:
-    """Weight the bins by their onsets, which carry the direct sound. Return whether there are enough for an estimate.
-
-    Leaves the spectra of GCC-PHAT against the strongest microphone r: onset · z_m z_r* / |z_m z_r*|.
-    """
+    """Weight the bins by their onsets, which carry the direct sound. Return whether there are enough for an estimate."""
     size, tiles = len(b.gain), len(b.points)
-    onsets, khz = row(b.onsets), row(b.khz)
     b.heard_s += b.step_s
     for t in range(tiles):
         z, energy = complex_row(b.points, t), fill(TINY)
@@ -124,21 +179,7 @@ def correlate(b: Tdoa, short: Fourier) -> bool:
         for m in range(size):
             z[m] *= scale
         _find_onsets(b, t, energy)
-    b.weight, b.strongest = 0.0, 0
-    for m in range(size):
-        level = fill(1e-12)
-        for t in range(tiles):
-            level += onsets[t] * power(complex_row(b.points, t)[m])
-        b.gain[m] = np.sqrt(total(level))
-        b.weight += total(level)
-        if b.gain[m] > b.gain[b.strongest]:
-            b.strongest = m
-    for other in range(size - 1):
-        m = other + (other >= b.strongest)
-        for t in range(tiles):
-            z = complex_row(b.points, t)
-            cross = z[m] * conj(z[b.strongest]) * turn(khz[t] * (b.lag_ms * LAGS / 2))  # lag 0 goes to the middle
-            complex_row(b.correlations.spectra, other)[t] = interleave(cross * (onsets[t] / sqrt(power(cross) + 1e-12)))
+    b.weight = _gcc_phat(b)
     return b.weight > LEAST_WEIGHT
 
 

@@ -1,5 +1,6 @@
 """A spatial model that hears each stretch twice: once to learn the room from all of it, and once for the output."""
 
+import math
 from copy import deepcopy
 
 import numpy as np
@@ -7,35 +8,43 @@ from numpy.typing import NDArray
 
 from rtstf.engine.blocks import Block
 from rtstf.engine.config import Config
-from rtstf.engine.frontend.transform import Transform
-from rtstf.engine.offline.trajectories import Trajectories
-from rtstf.engine.snapshot import REVIEW_S
+from rtstf.engine.frontend.transform import Stft
+from rtstf.engine.offline.hindsight import Cast
+from rtstf.engine.offline.trajectories import Moment, Trajectories
+from rtstf.engine.snapshot import Label
 from rtstf.engine.spatial.model import SpatialModel
+from rtstf.engine.track.activity import follow_activity
+from rtstf.engine.track.census import BACKGROUND
 from rtstf.engine.track.reporter import Reporter
 from rtstf.engine.tuning import Tuning
+from rtstf.engine.voices import NO_COLUMN, ROWS, Voice
 
 
 class TwoPass:
-    def __init__(self, config: Config, tuning: Tuning, reporter: Reporter | None = None) -> None:
-        self.transform = Transform(config, tuning)
+    def __init__(self, config: Config, tuning: Tuning, cast: Cast, reporter: Reporter | None = None) -> None:
+        self.transform = Stft(config, tuning)
         self.model = SpatialModel(config, self.transform.framing, tuning)
-        self.reporter = reporter
-        self._review_at = 0.0
-        self._glimpses: dict[int, NDArray[np.float32]] = {}  # from the first pass, by position
+        self._tuning, self._cast, self._reporter = tuning, cast, reporter
+        self._columns = np.full(ROWS, NO_COLUMN, np.int64)
+        self._columns[: len(cast.voices)] = [voice.column for voice in cast.voices]
+        self._moment: Moment | None = None
+        self._glimpses: dict[int, tuple[tuple[Label, ...], NDArray[np.float32]]] = {}  # from the first pass
+        self._spoke: dict[int, float] = {}  # by key
 
     def learn(self, trajectories: Trajectories, pieces: list[Block]) -> None:
         """The first pass: learn from the pieces, and return to where they begin."""
         self._trajectories, self._glimpses = trajectories, {}
-        self.model.follow(trajectories.at(self.transform.seconds))
-        demixer = self.model.demixer
-        start, passing = self.transform.tell(), deepcopy(demixer.passing())
+        self._follow(self.transform.seconds)
+        start, passing = self.transform.tell(), deepcopy(self.model.demixer.passing())
+        tracks = self.model.tracks
         for piece in pieces:
             self.transform.run(piece, self._learn)
         self.transform.seek(start)
-        for array, before in zip(demixer.passing(), passing, strict=True):
+        self.model.follow(tracks, in_order=True)
+        for array, before in zip(self.model.demixer.passing(), passing, strict=True):
             array[:] = before
-        demixer.settle()
-        self._review_at = 0.0
+        self.model.demixer.settle()
+        self._moment = None
 
     def process(self, piece: Block) -> Block:
         """The second pass."""
@@ -44,26 +53,53 @@ class TwoPass:
     def flush(self) -> Block:
         return self.process(self.transform.padding())
 
-    def _follow(self, now: float) -> bool:
-        if due := now >= self._review_at:
-            self._review_at = now + REVIEW_S
-            self.model.follow(self._trajectories.at(now))
-        return due
+    def _follow(self, now: float) -> Moment:
+        if (moment := self._trajectories.at(now)) is not self._moment:
+            self._moment = moment
+            self.model.follow(moment.tracks)
+            if moment.leader:
+                self.model.hear_background_at(moment.leader.reference)
+        return moment
 
     def _learn(self, now: float) -> None:
-        self._follow(now)
-        levels = self.model.demix(self.transform.analyse(self.model.tracks.selection))
-        self._glimpses[self.transform.position] = self.model.demixer.glimpse()
-        if self.reporter:
-            self.reporter.expect_levels(levels, self.model.tracks)
+        moment, model = self._follow(now), self.model
+        model.demix(self.transform.analyse(moment.tracks.selection))
+        model.judge()
+        self._glimpses[self.transform.position] = model.awake, model.demixer.glimpse()
 
     def _separate(self, now: float) -> None:
-        transform, model, reporter = self.transform, self.model, self.reporter
-        if self._follow(now) and reporter:
-            reporter.note_tracks(model.tracks, now)
-        if (glimpse := self._glimpses.pop(transform.position + transform.framing.hop, None)) is not None:
+        transform, model, before = self.transform, self.model, self._moment
+        moment = self._follow(now)
+        awake, glimpse = self._glimpses.pop(transform.position + transform.framing.hop, (None, None))
+        if glimpse is not None and awake == model.awake:
             model.demixer.foresee(glimpse)
-        levels = model.demix(transform.analyse(model.tracks.selection))
-        transform.synthesise(model.outputs())
-        if reporter:
-            reporter.note_levels(levels, now)
+        model.demix(transform.analyse(moment.tracks.selection))
+        verdicts, keys = model.judge(), [BACKGROUND, *(label.key for label in model.awake)]
+        for key, (speech, _, _) in zip(keys, verdicts or (), strict=False):
+            if speech > self._tuning.speech:
+                self._spoke[key] = now
+        routes: list[Voice | None] = []
+        for key, voice in zip(keys, [None, *(label.voice for label in model.awake)], strict=True):
+            speaks = now < self._spoke.get(key, -math.inf) + self._tuning.rescue_s
+            routes.append(
+                voice if voice and key not in moment.doubted else (voice or moment.leader) if speaks else None
+            )
+        transform.synthesise(model.outputs(routes, self._cast.voices), model.routes.rows, self._columns)
+        if self._reporter and moment is not before:
+            self._reporter.note_tracks(model.tracks, now)
+        if self._reporter and verdicts:
+            self._report(self._reporter, routes, verdicts, now)
+
+    def _report(
+        self, reporter: Reporter, routes: list[Voice | None], verdicts: list[tuple[float, float, float]], now: float
+    ) -> None:
+        voices = self._cast.voices
+        for voice in voices:
+            voice.activity = 0.0
+        for route, (speech, _, share) in zip(routes, verdicts, strict=True):
+            if route:
+                route.activity = max(route.activity, speech if route.talker else share > self._tuning.sound_share)
+        for voice in voices:
+            follow_activity(voice, now, self._tuning)
+        holders = self._cast.holders
+        reporter.note_voices(voices, [*holders, *[None] * (len(reporter.holders) - len(holders))], now)

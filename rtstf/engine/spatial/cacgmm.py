@@ -28,7 +28,7 @@ class Cacgmm(Record):
     scratch: Floats2
 
     def __init__(self, frame: Frame) -> None:
-        capacity, bands, tuning = len(frame.column), frame.tiles // TILES_A_BAND, frame.tuning
+        capacity, bands, tuning = len(frame.level), frame.tiles // TILES_A_BAND, frame.tuning
         self.forms, self.likelihood, self.posterior, self.share = zeros(4, capacity, bands * BAND)
         self.prior, self.above = zeros(2, capacity, bands) + tuning.first_prior
         self.presence = np.r_[tuning.background_prior, np.ones(capacity - 1)]

@@ -30,7 +30,7 @@ class Covariances(Record):
     scratch: Floats2
 
     def __init__(self, frame: Frame, hop_s: float, memory_s: float) -> None:
-        capacity, size, tiles = len(frame.column), frame.size, frame.tiles
+        capacity, size, tiles = len(frame.level), frame.size, frame.tiles
         self.hop_s, self.memory_s, self.tuning = hop_s, memory_s, frame.tuning
         self.delay, self.gain = zeros(2, capacity, size)
         self.mixture = zeros(tiles, size * size, WIDTH)
@@ -46,13 +46,14 @@ class Covariances(Record):
         self.sums[k] *= self.tuning.moved_keep**steps
         self.settled_s[k] = min(self.settled_s[k], self.tuning.moved_s / steps)
 
-    def inherit(self, old: "Covariances", slots: NDArray[np.intp], factors: NDArray[np.float64]) -> None:
+    def inherit(self, old: "Covariances", rows: int, slots: NDArray[np.intp], factors: NDArray[np.float64]) -> None:
         """Keep what was learned on another selection. A new microphone starts unrelated to the others."""
-        self.mixture[:], self.sums[:] = rescale(old.mixture, slots, factors), rescale(old.sums, slots, factors)
+        self.mixture[:] = rescale(old.mixture, slots, factors)
+        self.sums[:rows] = rescale(old.sums[:rows], slots, factors)
         self.heard_s, self.settled_s[:] = min(old.heard_s, 1.0), old.settled_s
         if not factors.all():
             self.settled_s[:] = np.minimum(self.settled_s, self.tuning.rewired_s)
-            self.sums[:] *= self.tuning.rewired_keep
+            self.sums[:rows] *= self.tuning.rewired_keep
 
     def by_bin(self, k: int) -> NDArray[np.float32]:
         """A class's S, as `(bins, M²)`."""

@@ -1,16 +1,11 @@
 """What the spatial model asks of a model of the mixing."""
 
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rtstf.engine.snapshot import Label, Snapshot
-
-
-class Voicing(NamedTuple):
-    pitched: float  # how far a pitch stands out: under 2 for noise
-    share: float  # of the energy
 
 
 class Demixer(Protocol):
@@ -25,13 +20,10 @@ class Demixer(Protocol):
     def move(self, tracks: Snapshot) -> None:
         """Take on new signatures."""
 
-    def voicing(self, k: int) -> Voicing:
-        """How much class k sounded like a talker in this frame."""
-
     def admit(self, k: int, label: Label, before: Label | None) -> None:
-        """Prepare class k, whose rows are zero if it is new."""
+        """Prepare class k, whose rows are zero if it is new, and stale if it has slept."""
 
-    def regroup(self, labels: tuple[Label, ...]) -> None:
+    def regroup(self) -> None:
         """Settle after the classes have changed."""
 
     def gains(self, tracks: Snapshot) -> NDArray[np.float32]:

@@ -32,7 +32,7 @@ class Beams(Record):
     usual: Floats2  # (classes, bins): the running mean of the variances
 
     def __init__(self, frame: Frame, hop_s: float) -> None:
-        self.rate, self.usual = min(1.0, hop_s / frame.tuning.beam_s), zeros(len(frame.column), frame.tiles * WIDTH)
+        self.rate, self.usual = min(1.0, hop_s / frame.tuning.beam_s), zeros(len(frame.level), frame.tiles * WIDTH)
 
 
 @kernel

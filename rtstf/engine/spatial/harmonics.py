@@ -15,7 +15,6 @@ from rtstf.engine.simd.lanes import (
     minimum,
     pair,
     power,
-    real,
     row,
     split,
     total,
@@ -35,35 +34,30 @@ class Harmonics(Record):
     periods: Floats1  # 1 for each point of the cepstrum that is a voice's period
     cepstra: Fourier  # a row for each source
     whole: Floats1  # (bins,): the variance of all classes
-    pitched: Floats1  # (classes,): how far the strongest comb stands out from the other periods
-    share: Floats1  # (classes,): of the variance in this band
 
     def __init__(self, frame: Frame, framing: Framing) -> None:
         self.tiles = min(framing.tiles(TOP_HZ), frame.tiles)
         size = 2 * self.tiles * WIDTH
         period_s = np.arange(size // 2) / (size * framing.bin_hz)
         self.periods = ((period_s > 1 / PITCH_HZ[1]) & (period_s < 1 / PITCH_HZ[0])).astype(np.float32)
-        self.cepstra = Fourier(len(frame.column) - 1, size)
-        self.pitched, self.share = zeros(2, len(frame.column))
+        self.cepstra = Fourier(len(frame.level) - 1, size)
         self.whole = zeros(size)
 
 
 @kernel
 def take_logs(h: Harmonics, v: Variances, f: Frame) -> None:
     """Lay out each source's log variances, about their mean, for the transform to a cepstrum."""
-    h.cepstra.rows, whole, energy = f.classes - 1, row(h.whole), fill(0.0)
+    h.cepstra.rows, whole = f.classes - 1, row(h.whole)
     for t in range(h.tiles):
         whole[t] = fill(0.0)
         for k in range(f.classes):
             whole[t] += row(v.now, k)[t]
-        energy += whole[t]
     for k in range(1, f.classes):
-        logs, mean, own = row(h.cepstra.samples, k - 1), fill(0.0), fill(0.0)
+        logs, mean = row(h.cepstra.samples, k - 1), fill(0.0)
         for t in range(h.tiles):
             logs[t] = log2(row(v.now, k)[t] + f.tuning.harmonic_floor * whole[t])
             mean += logs[t]
-            own += row(v.now, k)[t]
-        h.share[k], centre = total(own) / total(energy), total(mean) / (h.tiles * WIDTH)
+        centre = total(mean) / (h.tiles * WIDTH)
         for t in range(h.tiles):
             logs[t] -= centre
             logs[h.tiles + t] = fill(0.0)
@@ -71,21 +65,13 @@ def take_logs(h: Harmonics, v: Variances, f: Frame) -> None:
 
 @kernel
 def pick_pitch(h: Harmonics, f: Frame) -> None:
-    """Measure each cepstrum's pitch, and keep only its strong periods."""
+    """Keep only the strong periods of each cepstrum."""
     periods = row(h.periods)
     for k in range(1, f.classes):
         cepstrum, strongest = complex_row(h.cepstra.spectra, k - 1), fill(1e-9)
-        comb, energy, count = fill(0.0), fill(1e-9), fill(0.0)
         for t in range(h.tiles):
-            point = split(cepstrum[t]) * periods[t]
-            strongest, comb = maximum(strongest, power(point)), maximum(comb, real(point))
-            energy += power(point)
-            count += periods[t]
+            strongest = maximum(strongest, power(split(cepstrum[t]) * periods[t]))
         peak = largest(strongest)
-        depth = largest(comb) / (h.tiles * WIDTH)
-        h.pitched[k] = (
-            largest(comb) / np.sqrt(total(energy) / (total(count) + 1e-9)) * min(1.0, depth / f.tuning.comb_depth)
-        )
         for t in range(h.tiles):
             point = split(cepstrum[t])
             cepstrum[t] = interleave(point * (power(point) * periods[t] / peak))

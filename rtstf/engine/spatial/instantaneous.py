@@ -25,7 +25,7 @@ from rtstf.engine.simd.lanes import (
 from rtstf.engine.simd.options import WIDTH
 from rtstf.engine.simd.records import Floats1, Floats2, Floats3, Record, zeros
 from rtstf.engine.snapshot import Snapshot
-from rtstf.engine.spatial.demixer import Demixer, Voicing
+from rtstf.engine.spatial.demixer import Demixer
 from rtstf.engine.spatial.frame import Frame, measure
 
 POWER_STEPS = 3  # a frame, towards each principal eigenvector, from the last one
@@ -113,7 +113,7 @@ class InstantaneousDemixer(Demixer):
 
     def __init__(self, frame: Frame, framing: Framing, config: Config) -> None:
         self.frame, self._linear = frame, config.linear
-        capacity, size = len(frame.column), frame.size
+        capacity, size = len(frame.level), frame.size
         self.state = state = Mixing()
         state.forgetting = min(1.0, framing.hop_s / config.engine.memory_s)
         state.columns, state.unmixing = zeros(2, capacity, size)
@@ -129,21 +129,15 @@ class InstantaneousDemixer(Demixer):
         measure(frame)
         update_mixing(state, frame)
 
-    def voicing(self, k: int) -> Voicing:
-        """This model is for any signals, so all count as voices."""
-        return Voicing(
-            self.frame.tuning.clearly_voiced + 1, min(1.0, self.frame.level.item(k) / (self.frame.level.item(0) + TINY))
-        )
-
     def gains(self, tracks: Snapshot) -> NDArray[np.float32]:
-        return np.array(self.state.columns[1 : self.frame.classes])
+        return np.array(self.state.columns[1 : len(tracks.labels) + 1])
 
     def by_class(self) -> list[NDArray[np.float32]]:
         return [self.state.columns, self.state.covariances]
 
     def move(self, tracks: Snapshot) -> None:
         """Start a column again if it is new, or has been drawn off to where the localiser hears another source."""
-        columns = self.state.columns[1 : self.frame.classes]
+        columns = self.state.columns[1 : len(tracks.labels) + 1]
         for n, likeness in enumerate(abs(columns @ tracks.gain.T)):
             if likeness[n] <= likeness.max() - 1e-6 or not likeness.any():
                 columns[n], self.state.covariances[n + 1] = tracks.gain[n], 0

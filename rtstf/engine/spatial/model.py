@@ -1,6 +1,6 @@
-"""The spatial model: follow the tracks, and turn the microphones' spectra into the outputs'."""
+"""The spatial model: follow the tracks, and turn the microphones' spectra into the voices'."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,12 +8,15 @@ from numpy.typing import NDArray
 from rtstf.engine.config import Config
 from rtstf.engine.frontend.selection import Selection, first_selection
 from rtstf.engine.frontend.stft import Fourier, Framing
-from rtstf.engine.snapshot import NO_COLUMN, SPARE_TRACKS, Snapshot
+from rtstf.engine.snapshot import MOST_TRACKS, Label, Snapshot
 from rtstf.engine.spatial.demixer import Demixer
-from rtstf.engine.spatial.frame import Frame, emit, observe
+from rtstf.engine.spatial.frame import Frame, observe
 from rtstf.engine.spatial.instantaneous import InstantaneousDemixer
 from rtstf.engine.spatial.room import RoomDemixer
+from rtstf.engine.spatial.routes import Routes, emit
+from rtstf.engine.speech.detector import SpeechDetector
 from rtstf.engine.tuning import Tuning
+from rtstf.engine.voices import ROWS, Verdict, Voice
 from rtstf.engine.warm import KnownSource, Room
 
 DEMIXERS: dict[str, Callable[[Frame, Framing, Config], Demixer]] = {
@@ -22,71 +25,112 @@ DEMIXERS: dict[str, Callable[[Frame, Framing, Config], Demixer]] = {
 }
 
 
+
 class SpatialModel:
-    """Class 0 is the background, and class k is the track `tracks.labels[k - 1]`."""
+    """Class 0 is the background, and class k is the track `tracks.labels[k - 1]`. Those that are awake come first."""
 
     tracks: Snapshot
     frame: Frame
     demixer: Demixer
+    detector: SpeechDetector
 
     def __init__(self, config: Config, framing: Framing, tuning: Tuning) -> None:
         self._config, self._framing, self._tuning = config, framing, tuning
         self._spectra: Fourier | None = None
         self._start(first_selection(len(config.microphones)))
-        self._outputs = Fourier(config.columns, framing.size)
+        self.routes = Routes(config.bleed, config.residual)
+        self._outputs = Fourier(ROWS, framing.size)
+        self._connected: object = None
 
-    def demix(self, spectra: Fourier | None) -> list[float]:
-        """Separate a frame, and learn from it. Return its energy, and then each track's."""
+    @property
+    def awake(self) -> tuple[Label, ...]:
+        return self.tracks.labels[: self.frame.classes - 1]
+
+    def demix(self, spectra: Fourier | None) -> None:
+        """Separate a frame, and learn from it."""
         self._spectra = spectra
-        if spectra is None:
-            return [0.0] * len(self.frame.level)
-        observe(self.frame, spectra)
-        self.demixer.demix()
-        levels: list[float] = self.frame.level.tolist()
-        return levels
+        if spectra:
+            observe(self.frame, spectra)
+            self.demixer.demix()
 
-    def outputs(self) -> Fourier:
-        """The spectra of the frame that was last separated, a row a column."""
-        emit(self.frame, self._spectra or self._outputs, self._outputs, self._spectra is not None)
+    def judge(self) -> list[Verdict] | None:
+        """Say of each class that is awake whether it is speech, in the frames in which the detector runs."""
+        classes = self.frame.classes
+        if not self._spectra:
+            return [(0.0, 0.0, 0.0)] * classes
+        if not self.detector.step():
+            return None
+        levels = self.frame.level[:classes].tolist()
+        whole = sum(levels) + 1e-30
+        if self._config.engine.model == "instantaneous":  # which is for any signals, so that all count as voices
+            leads = [float(k and level > self._tuning.sound_share * whole) for k, level in enumerate(levels)]
+            return [(lead, lead, level / whole) for lead, level in zip(leads, levels, strict=True)]
+        speech, person = self.detector.speech[:classes].tolist(), self.detector.voice[:classes].tolist()
+        tuning, anyone = self._tuning, max(speech)
+        trust = [
+            max(tuning.x2, min(1.0, 2 * p)) if label and label.settled and label.voice.kind == "talker" else 1 if label and label.voice and (label.voice.kind == "sound" or q > 0.3) else 1 - tuning.x3 * p - tuning.x9 * anyone
+            for p, q, label in zip(speech, person, (None, *self.awake), strict=True)
+        ]
+        self.demixer.covariances.learning[:classes] = np.array(trust) * [True, *(m.learning for m in self.tracks.motion[: classes - 1])]
+        return [(speech[k], person[k], levels[k] / whole) for k in range(classes)]
+
+    def likeness(self, one: int, other: int) -> float:
+        return self.detector.likeness(one, other)
+
+    def outputs(self, routes: list[Voice | None], voices: Sequence[Voice]) -> Fourier:
+        """The spectra of the frame that was last separated. `routes` has the voice of each class that is awake."""
+        if not self._spectra:
+            self._outputs.rows = 0
+            return self._outputs
+        if (routes, len(voices)) != self._connected:
+            self._connected = routes, len(voices)
+            self.routes.connect(routes, voices, self.tracks.selection)
+        emit(self.routes, self.frame, self._spectra, self._outputs)
         return self._outputs
 
-    def follow(self, tracks: Snapshot) -> None:
-        """Take on the latest tracks and their signatures."""
+    def follow(self, tracks: Snapshot, *, in_order: bool = False) -> None:
+        """Take on the latest tracks and their signatures. Those that were once `self.tracks` are `in_order`."""
         if tracks.selection != self.tracks.selection:
-            old, before = self.demixer, self.tracks
-            self._start(tracks.selection)
-            self.follow(before.reselected(tracks.selection))
-            self.demixer.inherit(old, *tracks.selection.carried_from(before.selection))
-        before, self.tracks = self.tracks, tracks
-        if tracks.labels == before.labels:
-            self.demixer.move(tracks)
-            return
-        known = {label.key: k for k, label in enumerate(before.labels, 1)}
-        origins = [known.get(label.key, 0) for label in tracks.labels]
-        frame = self.frame
-        frame.classes = len(origins) + 1
-        for array in self.demixer.by_class():
-            array[1 : frame.classes] = array[origins]
-            array[[k for k, origin in enumerate(origins, 1) if not origin]] = 0
-        for k, (label, origin) in enumerate(zip(tracks.labels, origins, strict=True), 1):
-            frame.column[k], frame.reference[k] = label.column, tracks.selection.microphones.index(label.reference)
-            self.demixer.admit(k, label, before.labels[origin - 1] if origin else None)
+            self._select(tracks.selection)
+        before, frame = self.tracks.labels, self.frame
+        known = {label.key: k for k, label in enumerate(before, 1)}
+        self.tracks = tracks = tracks if in_order else tracks.take(_arrange(tracks.labels, known))
+        if tracks.labels != before:
+            origins = {k: known.get(label.key, 0) for k, label in enumerate(tracks.labels, 1)}
+            if moved := {k: origin for k, origin in origins.items() if k != origin}:
+                for array in *self.demixer.by_class(), *self.detector.by_class():
+                    array[list(moved)] = array[list(moved.values())]
+                    array[[k for k, origin in moved.items() if not origin]] = 0
+            frame.classes, self._connected = 1 + sum(label.presence > 0 for label in tracks.labels), None
+            for k, label in enumerate(tracks.labels, 1):
+                was = before[origins[k] - 1] if origins[k] else None
+                frame.reference[k] = tracks.selection.microphones.index(label.reference)
+                self.demixer.admit(k, label, was)
+                if was and label.presence and not was.presence:
+                    for array in self.detector.by_class():
+                        array[k] = 0
         self.demixer.move(tracks)
-        self.demixer.regroup(tracks.labels)
+        if tracks.labels != before:
+            self.demixer.regroup()
 
-    def mixing(self) -> NDArray[np.float32]:
-        """The running `(microphones, found)` matrix of real gains, with columns of unit length."""
-        tracks, selection = self.tracks, self.tracks.selection
-        matrix = np.zeros((len(self._config.microphones), len(tracks.by_column())), np.float32)
-        for label, gain in zip(tracks.labels, self.demixer.gains(tracks) / selection.trims, strict=True):
-            if label.column != NO_COLUMN:
-                sign = np.copysign(1, gain[selection.microphones.index(label.reference)])
-                matrix[selection.indices, label.column] = sign * gain / (np.linalg.norm(gain) + 1e-20)
+    def hear_background_at(self, microphone: int) -> None:
+        if microphone in (microphones := self.tracks.selection.microphones):
+            self.frame.reference[0] = microphones.index(microphone)
+
+    def mixing(self, voices: Sequence[Voice]) -> NDArray[np.float32]:
+        """The running `(microphones, voices)` matrix of real gains, with columns of unit length."""
+        tracks, selection, first = self.tracks, self.tracks.selection, self.tracks.first_tracks()
+        matrix, gains = np.zeros((len(self._config.microphones), len(voices)), np.float32), self.demixer.gains(tracks)
+        for column, voice in enumerate(voices):
+            if voice in first:
+                gain = gains[first[voice]] / selection.trims
+                sign = np.copysign(1, gain[self.frame.reference[first[voice] + 1]])
+                matrix[selection.indices, column] = sign * gain / (np.linalg.norm(gain) + 1e-20)
         return matrix
 
-    def room(self) -> Room:
-        """What has been learned, for a warm start."""
-        tracks = self.tracks
+    def room(self, voices: Sequence[Voice]) -> Room:
+        """What has been learned of some voices, for a warm start."""
+        tracks, first = self.tracks, self.tracks.first_tracks()
         seats = tuple(
             KnownSource(
                 tracks.labels[n].reference,
@@ -94,13 +138,35 @@ class SpatialModel:
                 tuple(tracks.gain[n].tolist()),
                 self.demixer.statistics(n + 1),
             )
-            for n in tracks.by_column()
+            for n in (first[voice] for voice in voices if voice in first)
+            if tracks.gain[n].any()
         )
         return Room(tracks.selection, self._framing.bin_hz, seats)
 
+    def _select(self, selection: Selection) -> None:
+        demixer, detector, before = self.demixer, self.detector, self.tracks
+        self._start(selection)
+        self.follow(before.reselected(selection))
+        self.demixer.inherit(demixer, *selection.carried_from(before.selection))
+        for mine, theirs in zip(self.detector.by_class(), detector.by_class(), strict=True):
+            mine[:] = theirs
+        self._connected = None
+
     def _start(self, selection: Selection) -> None:
         config, framing = self._config, self._framing
-        tiles, capacity = framing.tiles(config.engine.band_hz), 1 + config.columns + SPARE_TRACKS
         self.tracks = Snapshot.nobody(selection)
-        self.frame = Frame(framing, selection, tiles, capacity, config.bleed, self._tuning)
+        self.frame = Frame(framing, selection, framing.tiles(config.engine.band_hz), 1 + MOST_TRACKS, self._tuning)
         self.demixer = DEMIXERS[config.engine.model](self.frame, framing, config)
+        self.detector = SpeechDetector(self.frame, framing)
+
+
+def _arrange(labels: tuple[Label, ...], known: dict[int, int]) -> list[int]:
+    """Order the tracks, those that are awake first, so that as many as possible stay in the class that they have."""
+    order: list[int] = []
+    for awake in True, False:
+        group = [n for n, label in enumerate(labels) if (label.presence > 0) == awake]
+        places = range(len(order) + 1, len(order) + len(group) + 1)
+        staying = {k: n for n in group if (k := known.get(labels[n].key, 0)) in places}
+        moving = (n for n in group if n not in staying.values())
+        order += [staying[k] if k in staying else next(moving) for k in places]
+    return order

@@ -34,7 +34,7 @@ class Reverberation(Record):
 
     def __init__(self, frame: Frame, framing: Framing, echo_s: float) -> None:
         self.tuning = tuning = frame.tuning
-        capacity, hop_s = len(frame.column), framing.hop_s
+        capacity, hop_s = len(frame.level), framing.hop_s
         self.stride = max(1, round(tuning.echo_step_s / hop_s))
         self.taps = taps = round(echo_s / (self.stride * hop_s))
         self.tiles = min(framing.tiles(tuning.echo_hz), frame.tiles) if taps else 0

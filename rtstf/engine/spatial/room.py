@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from rtstf.engine.config import Config
 from rtstf.engine.frontend.stft import Framing, backward, forward
 from rtstf.engine.simd.hermitian import unpack
-from rtstf.engine.snapshot import NO_COLUMN, Label, Snapshot
+from rtstf.engine.snapshot import Label, Snapshot
 from rtstf.engine.spatial.cacgmm import Cacgmm, assign, update
 from rtstf.engine.spatial.covariances import Covariances, refresh
-from rtstf.engine.spatial.demixer import Demixer, Voicing
+from rtstf.engine.spatial.demixer import Demixer
 from rtstf.engine.spatial.filters import Beams, beamform, wiener
 from rtstf.engine.spatial.frame import Frame, measure
 from rtstf.engine.spatial.harmonics import Harmonics, deepen, pick_pitch, take_logs
@@ -34,7 +34,7 @@ class RoomDemixer(Demixer):
         self.variances = Variances(frame)
         self.harmonics = Harmonics(frame, framing)
         self.beams = Beams(frame, hop_s)
-        self.regroup(())
+        self.regroup()
 
     def demix(self) -> None:
         """Assign the points, demix, and update the running estimate with forgetting."""
@@ -61,18 +61,14 @@ class RoomDemixer(Demixer):
         start_variances(variances, self.cacgmm, frame, self.points)
         for _ in range(self._rounds - 1):
             refine_variances(variances, self.covariances, frame, self.points, self._tuning.round_side)
-        if self._needs_pitch:
-            take_logs(harmonics, variances, frame)
-            forward(harmonics.cepstra)
-            pick_pitch(harmonics, frame)
         if self._rounds:  # with no round after it, the comb would deepen without end
-            if self._needs_pitch:
+            if frame.classes > 1:
+                take_logs(harmonics, variances, frame)
+                forward(harmonics.cepstra)
+                pick_pitch(harmonics, frame)
                 backward(harmonics.cepstra)
                 deepen(harmonics, variances, frame)
             refine_variances(variances, self.covariances, frame, self.points, self._tuning.last_side)
-
-    def voicing(self, k: int) -> Voicing:
-        return Voicing(self.harmonics.pitched.item(k), self.harmonics.share.item(k))
 
     def gains(self, tracks: Snapshot) -> NDArray[np.float32]:
         """The principal eigenvector of the real part of each class's covariance, once its delays are undone."""
@@ -93,10 +89,11 @@ class RoomDemixer(Demixer):
         refresh(self.covariances, self.frame, 1)
 
     def inherit(self, old: Self, slots: NDArray[np.intp], factors: NDArray[np.float64]) -> None:
-        self.covariances.inherit(old.covariances, slots, factors)
+        rows = 1 + len(self._steps)
+        self.covariances.inherit(old.covariances, rows, slots, factors)
         for mine, theirs in zip(self.passing(), old.passing(), strict=True):
             mine[:] = theirs
-        for k, reference in enumerate(self.frame.reference[1 : self.frame.classes], 1):
+        for k, reference in enumerate(self.frame.reference[1:rows], 1):
             if factors[reference] and slots[reference] == old.frame.reference[k]:
                 self.reverberation.inherit(old.reverberation, k, slots, factors / factors[reference])
         refresh(self.covariances, self.frame, 1)
@@ -122,12 +119,13 @@ class RoomDemixer(Demixer):
 
     def admit(self, k: int, label: Label, before: Label | None) -> None:
         self.cacgmm.presence[k] = label.presence
-        if before is None:
+        if before is None or (label.presence and not before.presence):
             self.cacgmm.prior[k] = self._tuning.first_prior
+            self.variances.now[k] = self.reverberation.history[k] = 0
         if before is None or before.reference != label.reference:
             self.reverberation.forget(k)
-        if label.column != NO_COLUMN and (before is None or before.column == NO_COLUMN):
-            self.covariances.settled_s[:] = 0.0
+        if label.settled and not (before and before.settled):
+            self.covariances.settled_s[: self.frame.classes] = 0.0
 
     def move(self, tracks: Snapshot) -> None:
         covariances, before, self._steps = self.covariances, self._steps, {}
@@ -136,12 +134,10 @@ class RoomDemixer(Demixer):
             tracks.gain,
         )
         for k, (label, motion) in enumerate(zip(tracks.labels, tracks.motion, strict=True), 1):
-            covariances.learning[k], self._steps[label.key] = motion.learning, motion.steps
+            self._steps[label.key] = motion.steps
             if steps := abs(motion.steps - before.get(label.key, motion.steps)):
                 covariances.loosen(k, steps)
                 self.reverberation.loosen(k, steps)
 
-    def regroup(self, labels: tuple[Label, ...]) -> None:
-        on_trial = any(label.column == NO_COLUMN for label in labels)
-        self._needs_pitch = on_trial or bool(labels and self._rounds)
+    def regroup(self) -> None:
         refresh(self.covariances, self.frame, 1)

@@ -22,7 +22,7 @@ class Variances(Record):
     scratch: Floats2
 
     def __init__(self, frame: Frame) -> None:
-        capacity, bins = len(frame.column), frame.tiles * WIDTH
+        capacity, bins = len(frame.level), frame.tiles * WIDTH
         self.now, self.last = zeros(2, capacity, bins)
         self.rough = zeros(capacity, bins + 2 * WIDTH)
         self.scratch = zeros(5, (2 * frame.size**2 + capacity) * WIDTH)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from rtstf.engine.frontend.stft import Framing
 from rtstf.engine.spatial.frame import Frame
-from rtstf.engine.speech.features import Features, describe, frames_a_step
+from rtstf.engine.speech.features import Features, correlate_ripples, describe, frames_a_step
 from rtstf.engine.speech.network import Layers, Network, infer, trained
 
 
@@ -33,6 +33,10 @@ class SpeechDetector:
         else:
             self.speech[:] = self.voice[:] = 0
         return True
+
+    def likeness(self, one: int, other: int) -> float:
+        """The correlation of two classes' harmonics under 2 kHz, at the last step."""
+        return correlate_ripples(self._features, one, other)
 
     def by_class(self) -> list[NDArray[np.float32]]:
         """The arrays that have a row for each class. A class whose rows are zero starts afresh."""

@@ -289,3 +289,12 @@ def describe(s: Features, f: Frame) -> bool:
         for t in range(INPUTS // WIDTH):
             row(s.inputs, k)[t] = minimum(maximum(row(s.inputs, k)[t], -LIMIT), LIMIT)
     return True
+
+
+@kernel
+def correlate_ripples(s: Features, one: int, other: int) -> float:
+    a, b = row(s.ripples, one), row(s.ripples, other)
+    product, of_a, of_b = fill(0.0), fill(1e-9), fill(1e-9)
+    for t in range(PITCH_POINTS // WIDTH):
+        product, of_a, of_b = product + a[t] * b[t], of_a + a[t] * a[t], of_b + b[t] * b[t]
+    return total(product) / math.sqrt(total(of_a) * total(of_b))

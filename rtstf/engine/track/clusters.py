@@ -7,15 +7,15 @@ from numpy.typing import NDArray
 
 from rtstf.engine.localise.tdoa import TOP_HZ, Tdoa
 from rtstf.engine.simd.kernels import inline, kernel
-from rtstf.engine.simd.lanes import complex_row, conj, fill, maximum, minimum, pair, power, row, total, turn
-from rtstf.engine.simd.options import BAND, TILES_A_BAND
+from rtstf.engine.simd.lanes import complex_row, conj, exp2, fill, maximum, minimum, pair, power, row, total, turn
+from rtstf.engine.simd.options import BAND, TILES_A_BAND, WIDTH
 from rtstf.engine.simd.records import Doubles, Floats1, Floats2, Floats3, Ints, Record, zeros
+from rtstf.engine.snapshot import MOST_TRACKS
 from rtstf.engine.tuning import Tuning
 
-CLUSTERS = 32  # room for the most sources, and three times as many candidates
+CLUSTERS = MOST_TRACKS + 20  # room for the candidates too; under 64, since `roused` has a bit for each
 LATEST = CLUSTERS  # the row that holds the estimate being counted
 ANCHORS = CLUSTERS + 1  # and from here on, where each cluster was when it last took a step
-FREE, HELD, KEPT = 0, 1, 2  # a candidate; a source's cluster; a seat from a profile, where nobody has been heard yet
 CONFIRMATIONS = 6  # agreeing estimates, before a microphone that was selected later counts in distances
 LEAST_KNOWN = 0.25  # clusters whose energy is mostly at the other microphones are far apart
 LEAST_MASS = 1e-6  # of a cluster that is in use
@@ -23,11 +23,16 @@ GOLDEN = 0.618  # unevenly spaced frequencies, so that no delay aliases onto ano
 
 
 class Clusters(Record):
-    """Each cluster has a signature. Only one that is FREE is ever given up to a new estimate."""
+    """Each cluster has a signature. Only one that no track holds is ever given up to a new estimate."""
 
     tuning: Tuning
     khz: Floats1  # (BAND,): where signatures are compared
+    last: float  # the time of the latest estimate
+    roused: int  # a bit for each cluster that has just had `support` enough to wake its track
     held: Ints
+    wary: Ints  # whether it is a silent talker's, and so hardly follows what comes from near it
+    support: Floats1  # recent onsets that fit it, and no other track as well
+    fits: Floats2  # scratch
     steps: Ints  # how often it has moved
     mass: Floats1  # evidence for a source of its own; 0 for an empty row
     evidence: Floats1  # the part of it that is not from steady sound
@@ -42,8 +47,9 @@ class Clusters(Record):
     def __init__(self, slots: int, tuning: Tuning) -> None:
         self.tuning = tuning
         self.khz = (np.arange(BAND) + np.arange(BAND) * GOLDEN % 1) * TOP_HZ / 1000 / BAND
-        self.held, self.steps = np.zeros((2, CLUSTERS), np.int64)
-        self.mass, self.evidence = zeros(2, CLUSTERS)
+        self.held, self.wary, self.steps = np.zeros((3, CLUSTERS), np.int64)
+        self.mass, self.evidence, self.support = zeros(3, CLUSTERS)
+        self.fits = zeros(CLUSTERS, WIDTH)
         self.born, self.heard = np.zeros((2, CLUSTERS))
         self.delay, self.gain, self.weight, self.unsure = zeros(4, ANCHORS + CLUSTERS, slots)
         self.probes = zeros(ANCHORS + CLUSTERS, slots, 2 * BAND)
@@ -51,11 +57,12 @@ class Clusters(Record):
     def keep(self, n: int, delay: Sequence[float], gain: Sequence[float]) -> None:
         """Keep a cluster for a seat where nobody has been heard."""
         self.delay[n], self.gain[n], self.weight[n] = delay, gain, np.not_equal(gain, 0)
-        self.held[n], self.mass[n], self.evidence[n], self.heard[n] = KEPT, LEAST_MASS, 0, -np.inf
+        self.held[n], self.mass[n], self.evidence[n], self.heard[n] = True, LEAST_MASS, 0, -np.inf
+        self.wary[n] = True
         settle(self, n)
 
     def release(self, n: int) -> None:
-        self.held[n], self.mass[n] = FREE, 0
+        self.held[n], self.wary[n], self.mass[n], self.support[n] = False, False, 0, 0
 
     def unheard_by(self, slots: NDArray[np.intp]) -> list[int]:
         """The clusters that these microphones hardly hear."""
@@ -65,7 +72,7 @@ class Clusters(Record):
         """The same clusters, as another selection hears them."""
         new, kept = Clusters(len(slots), self.tuning), factors > 0
         new.held, new.steps, new.mass, new.evidence = self.held, self.steps, self.mass, self.evidence
-        new.born, new.heard = self.born, self.heard
+        new.born, new.heard, new.wary = self.born, self.heard, self.wary
         new.delay[:], new.gain[:] = self.delay[:, slots], self.gain[:, slots] * factors
         new.weight[:] = self.weight[:, slots] * kept
         in_use = new.gain[:CLUSTERS].any(1, keepdims=True)
@@ -138,15 +145,28 @@ def _novelty(p: Clusters, n: int, b: Tdoa) -> tuple[float, float]:
     """The estimate's evidence, from the bins that no other source explains, and the share of it above steady noise."""
     tuning = p.tuning
     novel, risen = fill(1e-12), fill(0.0)
+    steepness = 1 / (np.log(2.0) * tuning.agreement * np.sqrt(len(b.gain) - 1.0))
     for t in range(len(b.points)):
-        khz, fit = row(b.khz)[t], fill(0.0)
+        khz, fit, best, second = row(b.khz)[t], fill(0.0), fill(0.0), fill(0.0)
         for other in range(CLUSTERS):
-            if p.held[other] == HELD and other != n:
+            if p.held[other]:
                 beam = pair(0.0, 0.0)
                 for m in range(len(b.gain)):
                     beam += complex_row(b.points, t)[m] * turn(khz * p.delay[other, m]) * p.gain[other, m]
-                fit = maximum(fit, power(beam))
+                its = row(p.fits, other)[0] = power(beam)
+                best, second = maximum(best, its), maximum(second, minimum(best, its))
+                if other != n:
+                    fit = maximum(fit, its)
         telling = minimum(khz / tuning.novel_khz, 1.0)
+        row(b.known)[t] = exp2((best - 1.0) * steepness)
+        fresh = row(b.onsets)[t] * row(b.risen)[t] * telling
+        for other in range(CLUSTERS):
+            if p.held[other]:
+                its = row(p.fits, other)[0]
+                clear = 1.0 - tuning.novel_margin * (1.0 - its + tuning.novel_floor) / (
+                    1.0 - second + tuning.novel_floor
+                )
+                p.support[other] += total(fresh * exp2((its - 1.0) * steepness) * maximum(clear, 0.0))
         misfit = 1.0 - row(b.fit)[t] + tuning.novel_floor
         better = maximum(1.0 - tuning.novel_margin * misfit / (1.0 - fit + tuning.novel_floor), 0.0)
         weight = row(b.agreement)[t] * better * row(b.onsets)[t] * telling
@@ -158,18 +178,20 @@ def _novelty(p: Clusters, n: int, b: Tdoa) -> tuple[float, float]:
 
 
 @kernel
-def associate(p: Clusters, b: Tdoa, now: float) -> int:
+def associate(p: Clusters, b: Tdoa, now: float, boost: float) -> int:
     """Add the estimate to the nearest cluster, or to a new one. Return it if it may be a new track, or else −1."""
     tuning = p.tuning
     for m in range(len(b.gain)):
         p.delay[LATEST, m], p.gain[LATEST, m] = b.delay[m], b.gain[m]
     _settle(p, LATEST)
     n, least, lightest = -1, 1.0, -1
+    step_s, p.last = b.step_s * (now > p.last), now
     for other in range(CLUSTERS):
         if p.mass[other]:
-            p.mass[other] = max(p.mass[other] * (1 - b.step_s / tuning.mass_s), LEAST_MASS)
-            p.evidence[other] = min(p.evidence[other] * (1 - b.step_s / tuning.mass_s) + 1e-9, p.mass[other])
-            reach = _distance(p, other, LATEST) / (tuning.join_held if p.held[other] == HELD else tuning.join)
+            p.support[other] = p.support[other] * (1 - step_s / tuning.support_s) + 1e-9
+            p.mass[other] = max(p.mass[other] * (1 - step_s / tuning.mass_s), LEAST_MASS)
+            p.evidence[other] = min(p.evidence[other] * (1 - step_s / tuning.mass_s) + 1e-9, p.mass[other])
+            reach = _distance(p, other, LATEST) / (tuning.join_held if p.held[other] else tuning.join)
             if reach < least:
                 n, least = other, reach
         if not p.held[other] and (lightest < 0 or p.mass[other] < p.mass[lightest]):
@@ -180,17 +202,20 @@ def associate(p: Clusters, b: Tdoa, now: float) -> int:
         for m in range(len(b.gain)):
             p.weight[n, m] = p.gain[n, m] = p.unsure[n, m] = 0.0
     novelty, risen = _novelty(p, n, b)
-    silent_source = p.held[n] and p.evidence[n] < tuning.claim_evidence
-    _follow(p, n, b, min(1.0, risen / tuning.steady_trust) if silent_source else 1.0)
+    trust = min(1.0, risen / tuning.steady_trust) if p.held[n] and p.evidence[n] < tuning.move_evidence else 1.0
+    _follow(p, n, b, trust * (tuning.wary_trust if p.wary[n] else 1.0))
+    p.roused = 0
+    for other in range(CLUSTERS):
+        p.roused |= int(p.support[other] > tuning.waking_support) << other
     p.evidence[n] += novelty * risen
-    p.mass[n] += novelty
+    p.mass[n] += novelty + boost
     if novelty * risen > tuning.heard:
         p.heard[n] = now
     if p.held[n]:
         for other in range(CLUSTERS):
             if p.mass[other] and other != n:
                 p.mass[other] = max(p.mass[other] - tuning.leak * novelty, LEAST_MASS)
-    return n if p.held[n] != HELD and p.mass[n] > tuning.trial_mass else -1
+    return n if not p.held[n] and p.mass[n] > tuning.trial_mass else -1
 
 
 @inline

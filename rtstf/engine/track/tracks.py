@@ -1,4 +1,4 @@
-"""Which clusters are tracks: admit them, follow them, merge them and let them go."""
+"""Which clusters are tracks: admit them, follow them, let them sleep and wake, and let them go."""
 
 import math
 from collections.abc import Sequence
@@ -9,182 +9,180 @@ import numpy as np
 
 from rtstf.engine.frontend.selection import Selection
 from rtstf.engine.localise.tdoa import Tdoa
-from rtstf.engine.snapshot import NO_COLUMN, SPARE_TRACKS, Label, Motion, Snapshot
-from rtstf.engine.track.clusters import FREE, HELD, KEPT, Clusters, associate, distance
+from rtstf.engine.snapshot import MOST_TRACKS, Label, Motion, Snapshot
+from rtstf.engine.track.clusters import Clusters, associate, distance
 from rtstf.engine.tuning import Tuning
+from rtstf.engine.voices import Voice
 
 
-@dataclass
+@dataclass(eq=False)
 class Track:
     key: int
     cluster: int
     reference: int  # a microphone
-    since: float  # when it last became a spare
-    column: int = NO_COLUMN
-    proven: bool = False
+    born: float
+    voice: Voice | None = None
+    awake: bool = True
+    stirred: float = -math.inf  # when it last woke, or had onsets from its direction
+    spoke: float = -math.inf  # when its class last held speech
+    share: float = 0.0  # of the energy, lately
     steps: int = 0
     counted_steps: int = 0  # of its cluster, at the last review
     pace: float = 0.0  # recent steps
-    voice: float = 0.0  # recent evidence that it is one
-    loudness: float = 0.0  # the recent energy of its voiced frames
-    spoke: float = -math.inf  # when its voice last led the mixture
+
+    @property
+    def settled(self) -> bool:
+        return self.voice is not None and self.voice.kind != "provisional"
+
+    @property
+    def talks(self) -> bool:
+        return self.voice is not None and self.voice.kind == "talker"
 
 
 class Tracker:
     def __init__(self, selection: Selection, tuning: Tuning) -> None:
-        self.clusters, self.selection, self.tuning = Clusters(len(selection), tuning), selection, tuning
-        self.tracks: list[Track] = []
-        self.claimed = 0  # columns
+        self.clusters, self.selection, self._tuning = Clusters(len(selection), tuning), selection, tuning
+        self.tracks: dict[int, Track] = {}  # by key
+        self.common = selection.microphones[0]  # where tracks are heard, unless they have a microphone of their own
         self._keys = count()
-        self._common: int | None = None  # the microphone at which tracks are heard, unless they have their own
         self._reviewed = 0.0
 
     def snapshot(self) -> Snapshot:
-        clusters, lately = self.clusters, self._reviewed - self.tuning.absent_s
-        rows = [track.cluster for track in self.tracks]
-        labels = [Label(s.key, s.column, s.reference, self._presence(s), s.proven) for s in self.tracks]
-        motion = [
-            Motion(s.steps, s.column == NO_COLUMN or clusters.heard.item(s.cluster) > lately) for s in self.tracks
-        ]
-        return Snapshot(
-            self.selection, tuple(labels), tuple(motion), clusters.delay.take(rows, 0), clusters.gain.take(rows, 0)
-        )
+        clusters, tracks, tuning, now = self.clusters, self.tracks.values(), self._tuning, self._reviewed
+        crowded = sum(track.awake and track.settled for track in tracks) >= len(self.selection)
+        labels, motion, rows = [], [], []
+        for track in tracks:
+            settled = track.settled
+            doubtful = crowded and not track.voice and now > track.born + tuning.trial_s
+            presence = tuning.doubtful if doubtful else float(track.awake)
+            labels.append(Label(track.key, track.voice, track.reference, presence, settled))
+            motion.append(Motion(track.steps, not track.talks or clusters.heard.item(track.cluster) > now - tuning.absent_s))
+            rows.append(track.cluster)
+        delay, gain = clusters.delay.take(rows, 0), clusters.gain.take(rows, 0)
+        return Snapshot(self.selection, tuple(labels), tuple(motion), delay, gain)
 
     def references(self) -> set[int]:
-        return {track.reference for track in self.tracks}
+        return {track.reference for track in self.tracks.values()}
 
     def owned(self) -> set[int]:
         """The microphones that alone hear some track."""
-        gains = abs(self.clusters.gain[[track.cluster for track in self.tracks]])
-        return {self.selection.microphones[m] for m in np.nonzero(gains > self.tuning.alone)[1]}
+        gains = abs(self.clusters.gain[[track.cluster for track in self.tracks.values()]])
+        return {self.selection.microphones[m] for m in np.nonzero(gains > self._tuning.alone)[1]}
 
-    def vacant(self, track: Track) -> bool:
-        """Whether it only keeps a column open, for whoever speaks next."""
-        return not track.proven and not self.clusters.gain[track.cluster].any()
+    def apart(self, one: Track, other: Track) -> float:
+        return distance(self.clusters, one.cluster, other.cluster)
 
-    def seat(self, delays_ms: Sequence[float], gains: Sequence[float], reference: int) -> None:
-        """Give the next column to a cluster that is known from a profile."""
-        self.clusters.keep(self.claimed, delays_ms, gains)
-        self.tracks.append(Track(next(self._keys), self.claimed, reference, 0.0, column=self.claimed))
-        self.claimed += 1
+    def seat(self, delays_ms: Sequence[float], gains: Sequence[float], voice: Voice) -> None:
+        """Add a sleeping track for a talker who is known from a profile."""
+        key = next(self._keys)
+        self.clusters.keep(key, delays_ms, gains)
+        self.tracks[key] = Track(key, key, voice.reference, 0.0, voice, awake=False)
 
     def select(self, selection: Selection) -> None:
         slots, factors = selection.carried_from(self.selection)
         for cluster in self.clusters.unheard_by(slots[factors > 0]):
-            if self.clusters.held[cluster] == FREE:
+            if not self.clusters.held[cluster]:
                 self.clusters.release(cluster)
-            for track in [s for s in self.tracks if s.cluster == cluster and s.column == NO_COLUMN]:
+            for track in [track for track in self.tracks.values() if track.cluster == cluster and not track.settled]:
                 self._drop(track)
         self.clusters, self.selection = self.clusters.reselected(slots, factors), selection
-        for track in self.tracks:
-            track.reference = self._reference(track.cluster, track.reference)
+        self.common = min(selection.microphones, key=lambda m: (selection.lag(m), m != self.common))
+        for track in self.tracks.values():
+            self._choose_reference(track)
 
-    def observe(self, estimate: Tdoa, now: float) -> bool:
+    def observe(self, estimate: Tdoa, now: float, boost: float = 0.0) -> bool:
         """Take in one of the localiser's estimates. Return whether the tracks changed."""
-        cluster = associate(self.clusters, estimate, now)
-        return cluster >= 0 and self._propose(cluster, now)
+        cluster, news = associate(self.clusters, estimate, now, boost), False
+        if self.clusters.roused:
+            for track in self.tracks.values():
+                if self.clusters.roused >> track.cluster & 1:
+                    news |= self.wake(track, now)
+        return (cluster >= 0 and self._propose(cluster, now)) or news
+
+    def wake(self, track: Track, now: float) -> bool:
+        """Return whether it was asleep."""
+        asleep, track.awake, track.stirred = not track.awake, True, now
+        return asleep
+
+    def review(self, now: float) -> None:
+        """Follow references and steps, put silent talkers to sleep, and let go of spare tracks that have faded."""
+        clusters, tuning = self.clusters, self._tuning
+        fading, self._reviewed = math.exp((self._reviewed - now) / tuning.pace_s), now
+        awake = [track for track in self.tracks.values() if track.awake]
+        for track in awake:
+            cluster = track.cluster
+            if not track.voice and self._weight(track) < tuning.drop_mass:
+                self._drop(track)
+                continue
+            if track.talks:
+                track.awake = now < max(track.spoke + tuning.sleep_s, track.stirred + tuning.stirred_s)
+            clusters.wary[cluster] = track.talks and now > track.spoke + tuning.pause_s
+            steps = clusters.steps.item(cluster) - track.counted_steps
+            track.steps, track.counted_steps = track.steps + steps, track.counted_steps + steps
+            track.pace = track.pace * (fading if clusters.heard.item(cluster) > now - tuning.pause_s else 1.0) + steps
+            self._choose_reference(track)
+        self._drop_twin([track for track in awake if track.key in self.tracks])
 
     def _propose(self, cluster: int, now: float) -> bool:
         """Consider a cluster that has gathered estimates."""
-        clusters = self.clusters
-        if clusters.held[cluster] == KEPT:  # its seat wakes
-            clusters.held[cluster] = HELD
-            return True
-        others = [(distance(clusters, track.cluster, cluster), track) for track in self.tracks]
+        clusters, tuning = self.clusters, self._tuning
+        others = [(distance(clusters, track.cluster, cluster), track) for track in self.tracks.values()]
         for apart, track in sorted(others, key=lambda pair: pair[0]):
-            reach = self.tuning.far if track.pace > self.tuning.walking_steps else self.tuning.near
-            if apart < reach and clusters.heard[track.cluster] < min(clusters.born[cluster], now - self.tuning.pause_s):
-                return self._move(track, cluster, apart)
-            if apart < self.tuning.near:
+            reach = tuning.far if track.pace > tuning.walking_steps else tuning.near
+            if apart < reach and clusters.heard[track.cluster] < min(clusters.born[cluster], now - tuning.pause_s):
+                return self.wake(track, now) | self._move(track, cluster, apart)
+            if apart < tuning.near:
                 clusters.mass[cluster] *= 0.5
-                return False
+                return self.wake(track, now)
         return self._admit(cluster, now)
-
-    def review(self, now: float) -> None:
-        """Follow references and steps, and let go of spare tracks that have faded."""
-        clusters, fading = self.clusters, math.exp((self._reviewed - now) / self.tuning.pace_s)
-        self._reviewed = now
-        self._merge_twins()
-        for track in [track for track in self.tracks if not self.vacant(track)]:
-            cluster = track.cluster
-            if track.column == NO_COLUMN and clusters.mass.item(cluster) < self.tuning.drop_mass:
-                self._drop(track)
-                continue
-            if (
-                track.column != NO_COLUMN
-                and not track.proven
-                and clusters.evidence[cluster] > self.tuning.claim_evidence
-            ):
-                track.proven = True
-            steps = clusters.steps.item(cluster) - track.counted_steps
-            track.steps, track.counted_steps = track.steps + steps, track.counted_steps + steps
-            track.pace = (
-                track.pace * (fading if clusters.heard.item(cluster) > now - self.tuning.pause_s else 1.0) + steps
-            )
-            track.reference = self._reference(cluster, track.reference)
-
-    def _presence(self, track: Track) -> float:
-        if track.proven:
-            return 1.0
-        if track.column != NO_COLUMN:
-            return 1.0 if self.clusters.mass[track.cluster] > self.tuning.trial_mass else self.tuning.asleep
-        has_room = self.claimed < len(self.selection)
-        return 1.0 if has_room or self._reviewed < track.since + self.tuning.trial_s else self.tuning.doubtful
 
     def _admit(self, cluster: int, now: float) -> bool:
         clusters = self.clusters
-        if len(self.tracks) - self.claimed >= SPARE_TRACKS:
-            spares = [track for track in self.tracks if track.column == NO_COLUMN]
-            lightest = min(spares, key=lambda track: clusters.mass.item(track.cluster))
-            if clusters.mass[lightest.cluster] > clusters.mass[cluster]:
+        spares = [track for track in self.tracks.values() if not track.voice]
+        if len(spares) >= self._tuning.spares or len(self.tracks) == MOST_TRACKS:
+            lightest = min(spares, key=self._weight, default=None)
+            if not lightest or self._weight(lightest) > clusters.mass[cluster]:
                 return False
             self._drop(lightest)
-        clusters.held[cluster] = HELD
-        reference = self._reference(cluster, self._common)
-        self.tracks.append(Track(next(self._keys), cluster, reference, now, counted_steps=clusters.steps.item(cluster)))
-        if self._common not in self.selection.microphones:
-            self._common = reference
+        clusters.held[cluster] = True
+        track = Track(next(self._keys), cluster, self.common, now, counted_steps=clusters.steps.item(cluster))
+        self._choose_reference(track)
+        self.tracks[track.key] = track
         return True
+
+    def _weight(self, track: Track) -> float:
+        return self.clusters.mass.item(track.cluster) + self._tuning.share_mass * track.share**2
 
     def _move(self, track: Track, cluster: int, apart: float) -> bool:
         """The track went to another cluster while it paused."""
         clusters = self.clusters
-        if track.proven and clusters.evidence[cluster] < self.tuning.move_evidence:
+        if track.settled and clusters.evidence[cluster] < self._tuning.move_evidence:
             return False
         clusters.release(track.cluster)
-        clusters.held[cluster], track.cluster, track.counted_steps = HELD, cluster, clusters.steps.item(cluster)
-        track.steps += round(math.sqrt(max(apart, 0) / self.tuning.step))
+        clusters.held[cluster], track.cluster, track.counted_steps = True, cluster, clusters.steps.item(cluster)
+        track.steps += round(math.sqrt(max(apart, 0) / self._tuning.step))
         return True
 
-    def _merge_twins(self) -> None:
-        """Of two tracks at one cluster, a spare, a walker or else the later one goes."""
-        clusters = self.clusters
-        for a, b in combinations(self.tracks, 2):
-            if (
-                distance(clusters, a.cluster, b.cluster) < self.tuning.twins
-                and clusters.held[a.cluster] == clusters.held[b.cluster] == HELD
-            ):
-                twin = max(
-                    a, b, key=lambda s: (s.column == NO_COLUMN, s.pace > 2 * self.tuning.walking_steps, s.column)
-                )
-                if twin.column == NO_COLUMN:
-                    self._drop(twin)
-                else:
-                    twin.proven = False
-                    clusters.keep(twin.cluster, clusters.delay[twin.cluster].tolist(), [0.0] * len(self.selection))
+    def _drop_twin(self, tracks: list[Track]) -> None:
+        """Of two tracks that have drifted onto one position, a spare, a walker or else the later one goes."""
+        for a, b in combinations(tracks, 2):
+            if self.apart(a, b) < self._tuning.twins:
+                self._drop(max(a, b, key=lambda t: (not t.settled, t.pace > 2 * self._tuning.walking_steps, t.key)))
                 return
 
     def _drop(self, track: Track) -> None:
-        self.tracks.remove(track)
+        del self.tracks[track.key]
         self.clusters.release(track.cluster)
 
-    def _reference(self, cluster: int, preferred: int | None) -> int:
-        """Keep the preferred microphone, unless it is gone or another is much stronger."""
+    def _choose_reference(self, track: Track) -> None:
+        """Keep its microphone, unless that is gone or another is much stronger."""
         microphones, clusters = self.selection.microphones, self.clusters
-        slots = zip(clusters.gain[cluster].tolist(), clusters.unsure[cluster].tolist(), strict=True)
+        slots = zip(clusters.gain[track.cluster].tolist(), clusters.unsure[track.cluster].tolist(), strict=True)
         gains = [0.0 if unsure else abs(gain) for gain, unsure in slots]
-        enough = max(gains) / self.tuning.own_microphone
-        if preferred is not None and preferred in microphones and gains[microphones.index(preferred)] >= enough:
-            return preferred
+        enough = max(gains) / self._tuning.own_microphone
+        for preferred in track.reference, self.common:
+            if preferred in microphones and not self.selection.lag(preferred) and gains[microphones.index(preferred)] >= enough:
+                track.reference = preferred
+                return
         strong = [m for m, gain in enumerate(gains) if gain >= enough]
-        return microphones[max(strong, key=lambda m: gains[m] / self.selection.trims[m])]
+        track.reference = microphones[max(strong, key=lambda m: gains[m] / self.selection.trims[m])]
