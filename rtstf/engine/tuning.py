@@ -62,7 +62,6 @@ class Tuning(Record):
     pool_boost: float = 0.7
     search_speech: float = 0.25
     pool_known: float = 0.8
-    pool_weight: float = 1.0
     share_mass: float = 10.0
     agreement: float = 0.094  # the width of agreement with a signature, in |aᴴz|², times √(M − 1)
     refinements: int = 3  # of each estimate
@@ -72,7 +71,7 @@ class Tuning(Record):
 
     # Clusters. Distances are those of clusters.distance: on a small array, 0.05 is about 10° and 0.2 about 20°.
     join: float = 0.024  # an estimate this near joins a candidate,
-    join_held: float = 0.125  # or a source, which may have moved
+    join_held: float = 0.085  # or a source, which may have moved
     follow_estimates: float = 4.0  # a cluster is the mean of about this many
     jump_ms: float = 0.068  # a delay that differs by more is taken for a wrong peak,
     dissent: float = 0.16  # and wears down the old one at this share of its weight
@@ -91,19 +90,19 @@ class Tuning(Record):
     # Tracks
     trial_mass: float = 1.3  # the evidence at which a cluster is modelled, on trial,
     drop_mass: float = 0.15  # and at which it is dropped again
-    near: float = 0.2  # closer clusters are one source
+    near: float = 0.15  # closer clusters are one source
     far: float = 0.48  # and so are these, if the source was walking and has paused
     twins: float = 0.06  # two sources that have drifted this close are merged
     pause_s: float = 0.5  # the shortest pause in which a source can turn up elsewhere,
     move_evidence: float = 3.7  # given this much evidence there
     walking_steps: float = 1.1  # in the last
     pace_s: float = 4.0  # seconds of speech
-    absent_s: float = 1.5  # a talker unheard for this long stops learning, or their class would learn the noise
+    absent_s: float = 100.0  # a talker unheard for this long stops learning, or their class would learn the noise
     trial_s: float = 1.0  # after this, a spare source that is unproven and finds no free dimension
     doubtful: float = 0.25  # has its prior cut to this, since it is probably a ghost that robs a talker
     spares: int = 3  # tracks with no voice: noises, reflections, and newcomers who are yet to be heard speaking
     support_s: float = 0.1  # the memory of the onsets that fit a track,
-    waking_support: float = 1.0  # and the bins' worth at which it wakes,
+    waking_support: float = 0.8  # and the bins' worth at which it wakes,
     faint_support: float = 0.2  # or at which it does if there is speech in the background
     sleep_s: float = 1.0  # a talker's track sleeps after this long without speech,
     stirred_s: float = 0.4  # and this long without such onsets
@@ -115,8 +114,8 @@ class Tuning(Record):
     speech: float = 0.5  # speech starts over this,
     maybe_speech: float = 0.3  # and may go on over this
     maybe_person: float = 0.3
-    x0: float = 1.0
-    x1: float = 0.0
+    x0: float = 2.0
+    x1: float = 2.0
     x2: float = 0.1
     x3: float = 0.9
     x4: float = 0.4
@@ -124,7 +123,7 @@ class Tuning(Record):
     x6: float = 2.0
     x7: float = 0.13
     x8: float = 0.7
-    x9: float = 0.0
+    x9: float = 0.4
     likely_person: float = 0.5  # above this, a frame of speech is evidence of a talker
     conviction_s: float = 0.4  # the evidence that makes one,
     doubt_when_full: float = 2.0  # times this if all who were promised are there

@@ -17,7 +17,7 @@ class Localiser:
 
     def select(self, selection: Selection) -> None:
         self._tdoa, self._pool = Tdoa(selection, *self._setup), Tdoa(selection, *self._setup)
-        self._estimated = False
+        self._pool.pooling = True
         self._deaf_until = self._frames and self._frames + DEAF_FRAMES
 
     def pass_silence(self, seconds: float) -> None:
@@ -26,8 +26,7 @@ class Localiser:
     def locate(self, short: Fourier) -> Tdoa | None:
         """Return the frame's estimate, if it has enough onsets for one."""
         tdoa, self._frames = self._tdoa, self._frames + 1
-        self._estimated = correlate(tdoa, short) and self._frames > self._deaf_until
-        return _estimate(tdoa) if self._estimated else None
+        return _estimate(tdoa) if correlate(tdoa, short) and self._frames > self._deaf_until else None
 
     def locate_pooled(self, wanted: bool) -> Tdoa | None:
         """Once the tracker has seen the frame's estimate, pool what it left unexplained, and estimate from the pool."""

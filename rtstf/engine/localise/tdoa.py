@@ -48,6 +48,7 @@ class Tdoa(Record):
 
     tuning: Tuning
     step_s: float  # between frames
+    pooling: bool  # whether it holds many frames, rather than one
     heard_s: float
     onset_past: float  # the weight of the past, a step
     floor_rise: float  # a step
@@ -57,6 +58,7 @@ class Tdoa(Record):
     khz: Floats1  # (bins,)
     points: Floats3  # (tiles, slots, 2 WIDTH): of unit length
     pooled: Floats3  # likewise: cross-spectra over several frames
+    powers: Floats3  # (tiles, slots, WIDTH): and the powers that go with them
     past: Floats1  # (bins,): smoothed energy
     usual: Floats1  # (bins,): energy, smoothed more
     floor: Floats1  # (bins,): its running minimum: the steady noise
@@ -81,6 +83,7 @@ class Tdoa(Record):
         self.onset_past, self.lag_ms = np.exp(-step_s / tuning.onset_s), 1000 / bin_hz / LAGS
         self.khz = np.arange(bins) * bin_hz / 1000
         self.points, self.pooled = zeros(2, bins // WIDTH, slots, 2 * WIDTH)
+        self.powers = zeros(bins // WIDTH, slots, WIDTH)
         self.past, self.onsets, self.fit, self.agreement = zeros(4, bins)
         self.usual, self.floor, self.risen, self.known = zeros(4, bins)
         self.step_s, self.floor_rise = step_s, 10 ** (tuning.floor_rise_db * step_s / 10)
@@ -133,7 +136,7 @@ def _gcc_phat(b: Tdoa) -> float:
 
 @kernel
 def pool(into: Tdoa, b: Tdoa) -> None:
-    """Add the onsets that no track explains to running cross-spectra, against the strongest microphone so far."""
+    """Add the onsets that no track explains to running cross-spectra, against the first slot."""
     tuning = b.tuning
     keep = 1 - b.step_s / tuning.pool_s
     whole = fill(0.0)
@@ -148,19 +151,21 @@ def pool(into: Tdoa, b: Tdoa) -> None:
         turned = conj(z[0]) * (weight / sqrt(power(z[0]) + 1e-6))
         for m in range(len(b.gain)):
             sums[m] = sums[m] * keep + z[m] * turned + pair(1e-9, 1e-9)
+            row(into.powers, t)[m] = row(into.powers, t)[m] * keep + power(z[m]) * weight + 1e-9
 
 
 @kernel
 def correlate_pool(b: Tdoa) -> bool:
-    """As `correlate`, for the pooled cross-spectra."""
+    """As `correlate`, for the pooled phases and levels. A bin counts for as much as its frames agree."""
+    size = len(b.gain)
     for t in range(len(b.points)):
-        z, sums, energy = complex_row(b.points, t), complex_row(b.pooled, t), fill(TINY)
-        for m in range(len(b.gain)):
-            energy += power(sums[m])
-        length = sqrt(energy)
-        row(b.onsets)[t], row(b.risen)[t] = length * b.tuning.pool_weight, fill(1.0)
-        for m in range(len(b.gain)):
-            z[m] = sums[m] * (1.0 / length)
+        z, sums, powers = complex_row(b.points, t), complex_row(b.pooled, t), row(b.powers, t)
+        coherent, whole = fill(0.0), fill(0.0)
+        for m in range(size):
+            coherent, whole = coherent + power(sums[m]) * (1.0 if m else 0.0), whole + powers[m]
+        row(b.onsets)[t], row(b.risen)[t] = sqrt(coherent * (size / (size - 1))), fill(1.0)
+        for m in range(size):
+            z[m] = sums[m] * sqrt(powers[m] / (whole * (power(sums[m]) + TINY)))
     b.weight = _gcc_phat(b)
     return b.weight > LEAST_WEIGHT
 

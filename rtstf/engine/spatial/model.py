@@ -68,7 +68,7 @@ class SpatialModel:
         speech, person = self.detector.speech[:classes].tolist(), self.detector.voice[:classes].tolist()
         tuning, anyone = self._tuning, max(speech)
         trust = [
-            max(tuning.x2, min(1.0, 2 * p)) if label and label.settled and label.voice.kind == "talker" else 1 if label and label.voice and (label.voice.kind == "sound" or q > 0.3) else 1 - tuning.x3 * p - tuning.x9 * anyone
+            max(tuning.x2, min(1.0, 2 * p)) if label and label.settled and label.voice.kind == "talker" else 1 if label and label.voice and (label.voice.kind == "sound" or q > 0.3) else 1 - tuning.x3 * p
             for p, q, label in zip(speech, person, (None, *self.awake), strict=True)
         ]
         self.demixer.covariances.learning[:classes] = np.array(trust) * [True, *(m.learning for m in self.tracks.motion[: classes - 1])]

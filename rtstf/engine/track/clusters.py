@@ -161,7 +161,7 @@ def _novelty(p: Clusters, n: int, b: Tdoa) -> tuple[float, float]:
         row(b.known)[t] = exp2((best - 1.0) * steepness)
         fresh = row(b.onsets)[t] * row(b.risen)[t] * telling
         for other in range(CLUSTERS):
-            if p.held[other]:
+            if p.held[other] and not b.pooling:
                 its = row(p.fits, other)[0]
                 clear = 1.0 - tuning.novel_margin * (1.0 - its + tuning.novel_floor) / (
                     1.0 - second + tuning.novel_floor
@@ -203,10 +203,13 @@ def associate(p: Clusters, b: Tdoa, now: float, boost: float) -> int:
             p.weight[n, m] = p.gain[n, m] = p.unsure[n, m] = 0.0
     novelty, risen = _novelty(p, n, b)
     trust = min(1.0, risen / tuning.steady_trust) if p.held[n] and p.evidence[n] < tuning.move_evidence else 1.0
-    _follow(p, n, b, trust * (tuning.wary_trust if p.wary[n] else 1.0))
+    if not (b.pooling and p.held[n] and p.evidence[n] > tuning.move_evidence):  # what is left over would mislead it
+        _follow(p, n, b, trust * (tuning.wary_trust if p.wary[n] else 1.0))
     p.roused = 0
     for other in range(CLUSTERS):
         p.roused |= int(p.support[other] > tuning.waking_support) << other
+    if b.pooling and not boost:
+        novelty *= tuning.x9
     p.evidence[n] += novelty * risen
     p.mass[n] += novelty + boost
     if novelty * risen > tuning.heard:
