@@ -68,6 +68,8 @@ def test_the_weights_are_small():
         (16_000, {}),
         (8000, {"preset": "light"}),
         (48_000, {"preset": "low-latency"}),
+        (192_000, {"engine": {"window_ms": 256}}),
+        (44_100, {"preset": "instantaneous"}),
     ],
 )
 def test_a_word_over_a_fan_is_heard_at_once_and_the_fan_is_not(word, rate, options):
@@ -77,6 +79,13 @@ def test_a_word_over_a_fan_is_heard_at_once_and_the_fan_is_not(word, rate, optio
     assert speech[since < 0.2].max() > 0.5
     assert voice[since < lifelike.WORD_S].max() > 0.9
     assert speech[since > lifelike.WORD_S + 0.4].max() < 0.5
+
+
+def test_noise_and_music_are_nobody():
+    scene = lifelike.nobody(CORPUS, np.random.default_rng(0), 30)
+    _, speech, voice = loudest(scene.mix, scene.rate, sources=3)
+    assert np.mean(speech > 0.5) < 0.01
+    assert voice.max() < 0.9
 
 
 @pytest.mark.parametrize("db", [-70, 90])
