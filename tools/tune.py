@@ -22,12 +22,11 @@ import numpy as np
 from rtstf.engine.tuning import Tuning
 from rtstf.errors import Error
 from tools.markdown import print_table
+from tools.quality.bench import SCENES
 from tools.quality.systems import SYNTAX, System
 from tools.scenes.corpus import Corpus, Missing
-from tools.scenes.families import FAMILIES, draw
-from tools.scenes.lifelike import LIFELIKE
+from tools.scenes.families import draw
 
-SCENES = FAMILIES | LIFELIKE
 USUAL = ("array2", "array3", "stereo2", "stereo3", "meeting", "noisy", "moving", "office", "kitchen")
 MISCOUNT_DB = 1.0
 MOVED, STRIDE = 3, 0.25  # constants a trial, and the spread of a step as a share of the range

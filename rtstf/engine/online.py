@@ -91,8 +91,8 @@ class OnlineEngine:
                 news = True
             if estimate := self.localiser.locate(front.short):
                 news |= tracker.observe(estimate, time)
-            if estimate := self.localiser.locate_pooled(self._tuning.x0 == 2 or (self._tuning.x0 and self.census.searching)):
-                news |= tracker.observe(estimate, time, self._tuning.pool_boost * self.census.searching)
+            if estimate := self.localiser.locate_pooled():
+                news |= tracker.observe(estimate, time, urgent=self.census.searching)
         return news
 
     def _select(self, selection: Selection) -> None:

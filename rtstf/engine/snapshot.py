@@ -10,6 +10,7 @@ from rtstf.engine.frontend.selection import Selection
 from rtstf.engine.voices import Voice
 from rtstf.limits import MAX_SOURCES
 
+BACKGROUND = -1  # its key, beside those of the tracks
 MOST_TRACKS = 2 * MAX_SOURCES
 REVIEW_S = 0.125  # between snapshots, when nothing happens
 
@@ -24,18 +25,13 @@ class Label(NamedTuple):
     settled: bool  # whether its voice is more than provisional
 
 
-class Motion(NamedTuple):
-    steps: int  # how often the track has moved
-    learning: bool
-
-
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     """The tracks, with their signatures in the slots of `selection`."""
 
     selection: Selection
     labels: tuple[Label, ...]
-    motion: tuple[Motion, ...]
+    steps: tuple[int, ...]  # how often each has moved
     delay: NDArray[np.float32]  # (tracks, slots) in ms
     gain: NDArray[np.float32]  # (tracks, slots), of unit length
 
@@ -50,8 +46,8 @@ class Snapshot:
         return {label.voice: n for n, label in oldest_last if label.voice and label.settled}
 
     def take(self, order: list[int]) -> Self:
-        labels, motion = tuple([self.labels[n] for n in order]), tuple([self.motion[n] for n in order])
-        return type(self)(self.selection, labels, motion, self.delay.take(order, 0), self.gain.take(order, 0))
+        labels, steps = tuple([self.labels[n] for n in order]), tuple([self.steps[n] for n in order])
+        return type(self)(self.selection, labels, steps, self.delay.take(order, 0), self.gain.take(order, 0))
 
     def reselected(self, selection: Selection) -> Self:
         if selection == self.selection:

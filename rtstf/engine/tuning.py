@@ -54,20 +54,18 @@ class Tuning(Record):
     usual_s: float = 0.085  # the smoothing of energy before its minimum is taken for the steady noise
     floor_rise_db: float = 10.0  # a second, by which that minimum may rise
     over_floor: float = 12.0  # times that minimum, which steady noise itself hardly ever reaches
-    steady_weight: float = 0.99  # of an onset that does not reach it
-    pool_s: float = 0.25
-    pool_floor: float = 6.0
-    pool_steady: float = 0.15
-    pool_most: float = 6.0
-    pool_boost: float = 0.7
-    search_speech: float = 0.25
-    pool_known: float = 0.8
-    share_mass: float = 10.0
     agreement: float = 0.094  # the width of agreement with a signature, in |aᴴz|², times √(M − 1)
     refinements: int = 3  # of each estimate
     inverted: float = (
         0.83  # what a negative peak of correlation counts for: inverted microphones are rare, side lobes are not
     )
+    pool_s: float = 0.25  # the memory of the pool, in which a weak or dull voice adds up
+    pool_floor: float = 6.0  # times the steady noise, over which a bin is pooled
+    pool_steady: float = 0.15  # the weight of a bin that is no onset,
+    pool_known: float = 0.8  # less by this share if a track explains it
+    pool_most: float = 6.0  # bins' worth from one frame, so that a knock counts for no more than a syllable
+    pool_trust: float = 0.4  # of a pooled estimate's evidence,
+    urgent_mass: float = 0.7  # or all of it and this much more while speech has no track
 
     # Clusters. Distances are those of clusters.distance: on a small array, 0.05 is about 10° and 0.2 about 20°.
     join: float = 0.024  # an estimate this near joins a candidate,
@@ -97,49 +95,52 @@ class Tuning(Record):
     move_evidence: float = 3.7  # given this much evidence there
     walking_steps: float = 1.1  # in the last
     pace_s: float = 4.0  # seconds of speech
-    absent_s: float = 100.0  # a talker unheard for this long stops learning, or their class would learn the noise
     trial_s: float = 1.0  # after this, a spare source that is unproven and finds no free dimension
     doubtful: float = 0.25  # has its prior cut to this, since it is probably a ghost that robs a talker
     spares: int = 3  # tracks with no voice: noises, reflections, and newcomers who are yet to be heard speaking
+    share_mass: float = 10.0  # the evidence that a spare one is credited for holding all the sound
     support_s: float = 0.1  # the memory of the onsets that fit a track,
-    waking_support: float = 0.8  # and the bins' worth at which it wakes,
-    faint_support: float = 0.2  # or at which it does if there is speech in the background
+    waking_support: float = 0.8  # and the bins' worth at which it wakes
     sleep_s: float = 1.0  # a talker's track sleeps after this long without speech,
     stirred_s: float = 0.4  # and this long without such onsets
-    wary_trust: float = 0.3  # of an estimate, for a talker who is not speaking
+    wary_trust: float = 0.1  # of an estimate, for a talker who is not speaking
     own_microphone: float = 1.78  # 5 dB: a microphone this much stronger becomes a source's reference
     alone: float = 0.92  # a source with this gain, of a unit vector, is heard by one microphone only
 
-    # Who is a talker. The detector gives two probabilities: of speech now, and of a person.
+    # Who is a talker. The speech network's probabilities are defined in docs/training.md.
     speech: float = 0.5  # speech starts over this,
     maybe_speech: float = 0.3  # and may go on over this
-    maybe_person: float = 0.3
-    x0: float = 2.0
-    x1: float = 2.0
-    x2: float = 0.1
-    x3: float = 0.9
-    x4: float = 0.4
-    x5: float = 2.0
-    x6: float = 2.0
-    x7: float = 0.13
-    x8: float = 0.7
-    x9: float = 0.4
-    likely_person: float = 0.5  # above this, a frame of speech is evidence of a talker
+    search_speech: float = 0.25  # over this in the background or a noise, its direction is urgently wanted
+    maybe_person: float = 0.3  # under this, speech beside a talker who speaks more surely opens no voice
+    likely_person: float = 0.5  # over this, a frame of speech is evidence of a talker
+    x1: float = 0.999
+    x2: float = 0.001
     conviction_s: float = 0.4  # the evidence that makes one,
-    doubt_when_full: float = 2.0  # times this if all who were promised are there
+    brief_conviction_s: float = 0.13  # or that does once the speech is over,
+    sure_conviction_s: float = 0.7  # and that makes a noise's track theirs
     conviction_memory_s: float = 2.0
-    near_doubt: float = 6.0  # and times this beside a talker, falling to 1
+    doubt_when_full: float = 2.0  # it takes this many times more if all who were promised are there,
+    noise_doubt: float = 2.0  # in a noise's class,
+    alike_doubt: float = 2.0  # in one that sounds like another,
+    near_doubt: float = 6.0  # and beside a talker, falling to 1
     clear: float = 0.47  # at this distance
-    alike: float = 0.17  # two classes whose harmonics correlate more than this speak the same words,
-    alike_apart: float = 0.2  # and this much more for each unit of distance
-    same_s: float = 0.04  # the excess, in seconds, that merges a provisional voice into a talker,
+    noise_s: float = 0.4  # a class is a noise's if it has held this much other sound,
+    noise_memory_s: float = 10.0
+    alike: float = 0.3  # two classes speak the same words if their harmonics correlate more than this,
+    alike_apart: float = 0.2  # and this much more for each unit of distance,
+    alike_shared: float = 0.35  # but this much less if the network says that one of them is shared
+    same_s: float = 0.04  # the excess, in seconds, that merges a provisional voice into another,
     same_talkers_s: float = 0.3  # and two talkers
     provisional_s: float = 3.0  # the longest that a voice stays provisional,
-    provisional_gap_s: float = 0.5  # and the silence that closes it
+    provisional_gap_s: float = 0.5  # and the silence that ends it
     lead_memory_s: float = 0.3  # of each voice's share of the speech,
     least_lead: float = 0.03  # under which it is not speaking
-    least_company: float = 0.3
-    rescue_s: float = 0.15  # the background stays on an output for this long after its speech
+    least_company: float = 0.3  # of a provisional voice's speech, that another must share to inherit it
+    rescue_s: float = 0.15  # a class that is no talker's stays on an output for this long after its speech
+    stray_human: float = 0.6  # and is on one whenever this much of it is speech
+    stray_share: float = 0.3  # the weight of a voice's share, beside its likeness, in whose that is
+    silent_trust: float = 0.1  # the least weight of what a talker's class learns,
+    stray_distrust: float = 0.9  # and the most by which speech lessens that of any other class
     sound_share: float = 0.15  # of the energy, for a sound that is not speech to get an output,
     sound_memory_s: float = 1.0
     louder: float = 2.5  # and the factor by which it must exceed another, to take that one's
@@ -219,6 +220,7 @@ class Tuning(Record):
     lead_s: float = 0.3  # by which a track trails a walker
     early_birth_s: float = 1.5  # by which a track is there before the causal engine found it,
     early_wake_s: float = 0.4  # and awake before it woke
+    same_seat: float = 0.06  # two talkers whose usual positions are this near are one
     rough_s: float = 2.0  # a track's first signatures are rough for this long
     spare_s: float = 3.0  # a spare track that has lasted this long is a noise worth modelling
 

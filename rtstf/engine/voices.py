@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from rtstf.limits import MAX_SOURCES
 
@@ -10,7 +10,18 @@ NO_COLUMN = -1
 ROWS = 2 * MAX_SOURCES + 8  # of synthesis: the talkers, the other sounds, and provisional voices
 RESIDUAL_ROW = ROWS - 1
 
-Verdict = tuple[float, float, float]  # on a class: whether it is speech, whether a person, and its share of the energy
+
+class Verdict(NamedTuple):
+    """On one class in one frame. All but the last are the speech network's, and docs/training.md defines them."""
+
+    speech: float
+    person: float
+    human: float
+    shared: float
+    share: float  # of the energy
+
+
+SILENT = Verdict(0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 @dataclass(eq=False)
@@ -21,7 +32,7 @@ class Voice:
     reference: int  # the microphone, from 0, at which it is heard
     kind: Literal["provisional", "talker", "sound", "closed"]
     talker: int | None = None  # from 1, in the order found
-    heir: "Voice | None" = None  # whose sound it most likely is, if it is not a talker of its own
+    heir: "Voice | None" = None  # whose sound it most likely is, if it is not a talker of its own, or no longer
     column: int = NO_COLUMN
     activity: float = 0.0  # the probability that it speaks in this frame
     loudness: float = 0.0  # its recent energy

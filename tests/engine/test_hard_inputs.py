@@ -17,6 +17,11 @@ ALLOWED_DB = {
     "A board's processed and playback channels too": 2,
     "1% of samples clipped": 6,
 }
+LAGS_MS = {
+    "Channel 1 is 4 ms late": [4],
+    "Channel 1 is 20 ms late": [20],
+    "Channel 1's lag jumps from 5 to 13 ms": [5, 13],
+}
 REASONS = {
     "Channel 1 is dead": {1: "silent"},
     "Channel 1 dies half way": {1: "silent"},
@@ -51,6 +56,8 @@ def test_it_is_as_good_as_the_sound_input(name, causal):
         assert result.audio.shape[1] == 2
         assert result.ignored_channels == REASONS.get(name, {})
         assert bool(result.report["bad_samples"]) == name.startswith("Runs of")
+        lags = [(event["channel"], event["lag_ms"]) for event in result.report["events"] if "lag_ms" in event]
+        assert lags == [(1, pytest.approx(lag, abs=0.4)) for lag in LAGS_MS.get(name, ())]
         if name.startswith("After"):
             assert not result.audio[: (SILENCE_S - 1) * result.rate].any()
 

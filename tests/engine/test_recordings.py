@@ -1,5 +1,7 @@
 """The engine for whole recordings."""
 
+from functools import partial
+
 import numpy as np
 
 import rtstf
@@ -13,7 +15,7 @@ from .streams import level_db
 def test_stretches_join_and_blocks_do_not_matter():
     scene = room_scene(2, seconds=45, azimuths=(40, 160))
     whole, pieces = (
-        np.concatenate(list(RecordingSeparator(16_000, 4, resolve()).run(np.array_split(scene.mix, count))))
+        np.concatenate(list(RecordingSeparator(16_000, 4, resolve()).run(partial(np.array_split, scene.mix, count))))
         for count in (1, 37)
     )
     np.testing.assert_array_equal(pieces, whole)
@@ -28,7 +30,7 @@ def test_a_talker_has_an_output_from_the_first_sample(three_talkers):
     assert early > late + 5
 
 
-def test_an_output_changes_hands_without_losing_either_talker():
+def test_one_output_loses_neither_of_two_talkers():
     scene = room_scene((((0, 5),), ((8, 13),)), seconds=13, azimuths=(40, 160))
     result = rtstf.separate(scene.mix, 16_000, 1)
     for start, end in ((0, 5), (8, 9), (9, 13)):

@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 
 import rtstf
+from rtstf.engine.frame import measure, observe
 from rtstf.engine.frontend.stft import backward, forward
 from rtstf.engine.simd.options import BAND, WIDTH
 from rtstf.engine.spatial.cacgmm import assign, update
 from rtstf.engine.spatial.covariances import refresh
 from rtstf.engine.spatial.filters import beamform, wiener
-from rtstf.engine.spatial.frame import emit, measure, observe
 from rtstf.engine.spatial.harmonics import deepen, pick_pitch, take_logs
 from rtstf.engine.spatial.reverberation import dereverberate, reverberate
+from rtstf.engine.spatial.routes import emit
 from rtstf.engine.spatial.variances import refine_variances, start_variances
 from rtstf.engine.tuning import Tuning
 from tests.conftest import room_scene
@@ -67,22 +68,28 @@ def test_observe_removes_dc(stage):
     observe(frame, stage._spectra)
     expected = spectra[:, :bins] - spectra[:, :1] * np.fft.rfft(stage._framing.analysis)[:bins]
     assert_near(by_bin(frame.mixture), expected.T, 1e-5)
-    assert_near(frame.level[0], (abs(expected) ** 2).sum() / frame.size)
 
 
 def test_measure_and_emit(stage):
-    frame, bins = stage.frame, stage.frame.tiles * WIDTH
+    frame, bins, selection = stage.frame, stage.frame.tiles * WIDTH, stage.tracks.selection
+    frame.tiles, bins = frame.tiles - BAND // WIDTH, bins - BAND  # so that some of the spectrum lies above the model
     measure(frame)
-    emit(frame, stage._spectra, stage._outputs, True)
-    for k, label in enumerate(stage.tracks.labels, 1):
-        voice, heard = complex_of(frame.voices[k]), by_bin(frame.mixture)[:, frame.reference[k]]
-        top = slice(-(bins // BAND // 3) * BAND, None)
-        upper = np.clip(np.vdot(heard[top], voice[top]).real / np.vdot(heard[top], heard[top]).real, 0, 1)
-        np.testing.assert_allclose([frame.level[k], frame.upper[k]], [np.vdot(voice, voice).real, upper], rtol=1e-3)
-        if label.column >= 0:
-            microphone = stage._spectra.spectra[frame.reference[k]]
-            expected = 0.9 * np.r_[voice, upper * microphone[bins:]] + 0.1 * microphone
-            assert_near(stage._outputs.spectra[label.column], expected, 1e-5)
+    first, second = (label.voice for label in stage.tracks.labels if label.settled)
+    routes = [second, first, *[None] * (frame.classes - 2)]
+    routes[-1] = first
+    stage.routes.residual = True
+    stage.routes.connect(routes, [first, second], selection)
+    emit(stage.routes, frame, stage._spectra, stage._outputs)
+    heard, top = stage._spectra.spectra, slice(-(bins // BAND // 3) * BAND, None)
+    expected = {voice: 0.1 * heard[voice.reference] for voice in (second, first)}
+    for k, route in enumerate(routes):
+        own, mixture = complex_of(frame.voices[k])[:bins], by_bin(frame.mixture)[:bins, frame.reference[k]]
+        upper = np.clip(np.vdot(mixture[top], own[top]).real / np.vdot(mixture[top], mixture[top]).real, 0, 1)
+        np.testing.assert_allclose([frame.level[k], frame.upper[k]], [np.vdot(own, own).real, upper], 1e-3, 1e-6)
+        if route:
+            expected[route] = expected[route] + 0.9 * np.r_[own, upper * heard[frame.reference[k], bins:]]
+    rest = heard[list({first.reference, second.reference})].sum(0) - sum(expected.values())
+    assert_near(stage._outputs.spectra[:3], np.array([*expected.values(), rest]), 1e-5)
 
 
 def test_refresh(model):
@@ -172,11 +179,8 @@ def test_harmonics(model):
     deepen(harmonics, variances, frame)
     logs = np.log2(before[1:] + tuning.harmonic_floor * before.sum(0))
     cepstra = np.fft.rfft(logs - logs.mean(1, keepdims=True), 2 * bins)[:, :bins] * harmonics.periods
-    strength, comb = abs(cepstra) ** 2, cepstra.real.max(1)
-    pitched = comb / np.sqrt(strength.sum(1) / harmonics.periods.sum()) * np.minimum(1, comb / bins / tuning.comb_depth)
+    strength = abs(cepstra) ** 2
     ripple = np.fft.irfft(cepstra * strength / strength.max(1, keepdims=True), 2 * bins)[:, :bins]
-    assert_near(harmonics.pitched[1:classes], pitched, 0.01)
-    assert_near(harmonics.share[1:classes], before[1:].sum(1) / before.sum())
     assert_ratio_near_1(variances.now[1:classes, :bins], before[1:] * 2 ** (tuning.harmonic_gain * ripple))
 
 

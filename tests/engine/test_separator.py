@@ -10,9 +10,8 @@ from scipy.signal import welch
 
 import rtstf
 from rtstf.engine.tuning import Tuning
-from rtstf.separator import RecordingSeparator
-from rtstf.settings import resolve
 from tests.conftest import room_scene
+from tools.quality.systems import System
 
 from .streams import bursts, dry, level_db, pans, run
 
@@ -78,8 +77,8 @@ def test_the_linear_filter_stays_near_the_level_of_its_input(three_talkers, pres
 
 def test_a_change_of_tuning_reaches_the_kernels(two_talkers):
     usual, same, blunt = (
-        np.concatenate(list(RecordingSeparator(16_000, 4, resolve(), causal=True, tuning=t).run([two_talkers.mix])))
-        for t in (None, Tuning(), Tuning(least_share=5.0))
+        System.parse("live").run(two_talkers, tuning=tuning).audio
+        for tuning in (None, Tuning(), Tuning(least_share=5.0))
     )
     np.testing.assert_array_equal(same, usual)
     assert two_talkers.gain(blunt) < two_talkers.gain(usual) - 5
@@ -158,7 +157,7 @@ def test_a_shorter_memory_follows_a_changed_room_sooner():
         (lambda: rtstf.Separator(16_000, 4, channels="1-3"), "to pick some"),
         (lambda: rtstf.Separator(16_000, channels=[1, 2]), "to pick some"),
         (lambda: rtstf.Separator(16_000, 2).process(np.full((9, 2), 2**40)), "64-bit"),
-        (lambda: rtstf.Separator(16_000, 2, 9), "sources"),
+        (lambda: rtstf.Separator(16_000, 2, 17), "sources"),
         (lambda: rtstf.Separator(16_000, 2, engine={"hop_ms": 64}), "twice hop_ms"),
         (lambda: rtstf.Separator(16_000, 2, profile=3), "not a profile"),
         (lambda: rtstf.Separator(16_000, 2).process(np.zeros(10)), "mono"),

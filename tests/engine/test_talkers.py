@@ -1,16 +1,18 @@
 """Counting, following and placing talkers, and saying when they speak."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from scipy.signal import oaconvolve
 
 import rtstf
 from tests.conftest import CORPUS, room_scene
 from tools.quality.counting import by_a_wall, fan, hiss
+from tools.quality.everyday import whereabouts, word_is_kept
+from tools.quality.systems import System
+from tools.scenes import lifelike
 from tools.scenes.families import amid, moving
 
-from .streams import level_db, run
+from .streams import dry, level_db, run
 
 
 def times(events, name):
@@ -20,7 +22,7 @@ def times(events, name):
 @pytest.mark.parametrize("talkers", [1, 4, 5])
 def test_talkers_are_counted(talkers):
     scene = room_scene(talkers, azimuths=(10, 80, 150, 220, 290)[:talkers])
-    assert len(run(scene.mix, max_sources=8)[0].found) == talkers
+    assert rtstf.separate(scene.mix, 16_000, causal=True).audio.shape[1] == talkers
 
 
 @pytest.mark.parametrize("noise", [fan, hiss])
@@ -39,11 +41,56 @@ def test_spare_outputs_stay_silent(two_talkers):
     assert voices.any(0).tolist() == [True, True, False, False]
 
 
-def test_with_too_few_outputs_the_loudest_stay_clean(three_talkers):
-    louder = replace(
-        three_talkers, images=three_talkers.images[1:], noise=three_talkers.noise + 0.3 * three_talkers.images[0]
-    )
-    assert louder.gain(run(louder.mix, sources=2)[1], 5) > 10
+@pytest.mark.parametrize("causal", [True, False])
+def test_with_too_few_outputs_no_word_is_lost(three_talkers, causal):
+    result = rtstf.separate(three_talkers.mix, 16_000, 2, causal=causal)
+    assert whereabouts(three_talkers, result.audio)[0] < 0.03
+    assert [event["talker"] for event in result.report["events"] if event["event"] == "output_shared"]
+
+
+def test_six_talkers_take_turns_on_four_columns_and_have_a_file_each():
+    turns = tuple(((2.5 * n + 0.5, 2.5 * n + 2.5), (2.5 * n + 15.5, 2.5 * n + 17.5)) for n in range(6))
+    scene = room_scene(turns, microphones=6, seconds=31, azimuths=(0, 180, 60, 240, 120, 300))
+    separator, voices = run(scene.mix)
+    events = separator.events()
+    starts = [event for event in events if event.event == "speech_started"]
+    found = [(event.talker, event.source) for event in events if event.event == "source_found"]
+    assert found[:7] == [(1, 1), (2, 2), (3, 3), (4, 4), (5, 1), (6, 2), (1, 3)]
+    for talker, (image, own) in enumerate(zip(scene.images, turns, strict=True), 1):
+        for start, end in own:
+            event = min(starts, key=lambda event: abs(event.time - start))
+            span = slice(int(start * 16_000), int(end * 16_000))
+            assert event.talker == talker
+            assert level_db(voices[span, event.source - 1] - image[span, 0]) < level_db(image[span, 0]) - 8
+    assert len(separator._engine.model.awake) < 5
+    for causal in True, False:
+        audio = rtstf.separate(scene.mix, 16_000, causal=causal).audio
+        assert [outcome.column for outcome in scene.outcomes(audio)] == list(range(audio.shape[1]))
+
+
+@pytest.mark.parametrize("causal", [True, False])
+def test_noise_and_music_get_no_output_unless_one_is_asked_for(causal):
+    scene = lifelike.gathering(CORPUS, np.random.default_rng(0), 1, seconds=15, music_db=[-3], knocks_db=-40)
+    assert rtstf.separate(scene.noise, 16_000, causal=causal).audio.shape[1] == 0
+    assert rtstf.separate(scene.mix, 16_000, causal=causal).audio.shape[1] == 1
+    result = rtstf.separate(scene.mix, 16_000, 2, causal=causal)
+    assert [talker.talker for talker in result.talkers] == [1, None]
+    for output, sound in zip(result.audio[48_000:].T, (scene.images[0], scene.noise), strict=True):
+        assert np.corrcoef(output, sound[48_000:, 0])[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_word_from_a_new_place_over_a_fan_is_kept(seed):
+    assert word_is_kept(lifelike.word(CORPUS, np.random.default_rng(seed)), System.parse("live"))
+
+
+def test_speech_with_no_direction_has_an_output():
+    """Each microphone hears the voice through a reverberation of its own, with no direct sound."""
+    rng = np.random.default_rng(0)
+    responses = rng.standard_normal((2000, 3)) * np.exp(-np.arange(2000) / 400)[:, None] / 20
+    mix = oaconvolve(dry(1)[:80_000], responses, axes=0)
+    result = rtstf.separate(mix, 16_000, causal=True)
+    assert level_db(result.audio.sum(1)) > level_db(mix[:, result.talkers[0].channel - 1]) - 1.5
 
 
 def test_turns_are_found_promptly_and_a_talker_returns_on_the_same_output():

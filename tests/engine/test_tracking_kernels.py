@@ -7,9 +7,9 @@ import rtstf
 from rtstf.engine.frontend.health import BINS, FIRST_BIN, HEALTHY, UNRELATED, Health, judge, watch
 from rtstf.engine.frontend.selection import first_selection
 from rtstf.engine.frontend.stft import Fourier, backward
-from rtstf.engine.localise.tdoa import LAGS, Tdoa, correlate, estimate
+from rtstf.engine.localise.tdoa import LAGS, Tdoa, correlate, correlate_pool, estimate, pool
 from rtstf.engine.spatial.instantaneous import partition, unmix, update_mixing
-from rtstf.engine.track.clusters import HELD, Clusters, associate, distance
+from rtstf.engine.track.clusters import Clusters, associate, distance
 from rtstf.engine.tuning import Tuning
 
 from .plain import assert_near, by_bin, complex_of
@@ -61,14 +61,50 @@ def test_an_estimate_recovers_delays_gains_and_polarity():
 
 def test_estimates_gather_in_clusters_at_the_plain_distance():
     clusters, other = Clusters(3, tuning), DELAY + np.array([0, 0.1, 0.05])
-    first = [associate(clusters, located(DELAY, GAIN, seed)[0], 0.0) for seed in range(3)]
-    clusters.held[first[0]] = HELD
-    second = associate(clusters, located(other, GAIN)[0], 1.0)
+    first = [associate(clusters, located(DELAY, GAIN, seed)[0], 0.0, False) for seed in range(3)]
+    clusters.held[first[0]] = True
+    second = associate(clusters, located(other, GAIN)[0], 1.0, False)
     assert first[0] == first[1] == first[2] != second >= 0
-    assert associate(clusters, located(DELAY, GAIN, 4)[0], 2.0) == -1
+    assert associate(clusters, located(DELAY, GAIN, 4)[0], 2.0, False) == -1
     assert clusters.heard[[first[0], second]].tolist() == [2.0, 1.0]
     overlap = (GAIN**2 * np.exp(2j * np.pi * clusters.khz[:, None] * (DELAY - other))).sum(1)
     assert distance(clusters, first[0], second) == pytest.approx((1 - np.mean(abs(overlap) ** 2)) * 4 / 3, abs=0.02)
+
+
+def test_support_goes_to_the_track_that_fits():
+    clusters, tdoa = Clusters(3, tuning), located(DELAY, GAIN)[0]
+    delays = np.array([DELAY, DELAY + np.array([0, 0.2, 0.1])])
+    for n, delay in enumerate(delays):
+        clusters.keep(n, delay, GAIN)
+    associate(clusters, tdoa, 1.0, False)
+    steering = GAIN / np.linalg.norm(GAIN) * np.exp(2j * np.pi * tdoa.khz[:, None] * delays[:, None])
+    fits = abs((steering * by_bin(tdoa.points)).sum(2)) ** 2
+    clear = 1 - tuning.novel_margin * (1 - fits + tuning.novel_floor) / (1 - fits.min(0) + tuning.novel_floor)
+    agreement = np.exp((fits - 1) / (tuning.agreement * np.sqrt(2)))
+    fresh = tdoa.onsets * tdoa.risen * np.minimum(tdoa.khz / tuning.novel_khz, 1)
+    assert_near(clusters.support[:2], (fresh * agreement * clear.clip(0)).sum(1), 0.01)
+    assert clusters.roused == 1
+
+
+def test_the_pool_is_a_weighted_mean_of_phases_and_of_powers():
+    pooled, sums, powers = Tdoa(first_selection(3), 16_000, 512, 0.016, tuning), 0, 0
+    for seed in range(3):
+        tdoa = located(DELAY, GAIN, seed)[0]
+        tdoa.known[:] = np.linspace(0, 1, len(tdoa.known))
+        pool(pooled, tdoa)
+        z, keep = by_bin(tdoa.points), 1 - 0.016 / tuning.pool_s
+        risen = np.maximum(1 - tuning.pool_floor * tdoa.floor / tdoa.past, 0) * np.minimum(4 * tdoa.khz, 1)
+        weight = ((tdoa.onsets + tuning.pool_steady) * risen * (1 - tuning.pool_known * tdoa.known))[:, None]
+        weight /= 1 + weight.sum() / tuning.pool_most
+        sums, powers = keep * sums + weight * z * z[:, :1].conj() / abs(z[:, :1]), keep * powers + weight * abs(z) ** 2
+    assert correlate_pool(pooled)
+    assert_near(pooled.onsets, np.sqrt(1.5 * (abs(sums[:, 1:]) ** 2).sum(1)))
+    assert_near(
+        by_bin(pooled.points)[1:], sums[1:] / abs(sums[1:]) * np.sqrt(powers[1:] / powers[1:].sum(1)[:, None]), 0.01
+    )
+    backward(pooled.correlations)
+    estimate(pooled)
+    np.testing.assert_allclose(pooled.delay - pooled.delay[0], DELAY, atol=0.002)
 
 
 def test_health_is_the_covariance_of_log_spectrograms():

@@ -3,8 +3,12 @@
 import numpy as np
 import pytest
 
+from rtstf.engine.config import Config
+from rtstf.engine.frontend.selection import Selection
 from rtstf.engine.frontend.stft import Fourier, Framing, Stream, backward, cut, exchange, forward, overlap_add
+from rtstf.engine.frontend.transform import Stft
 from rtstf.engine.tuning import Tuning
+from rtstf.engine.voices import ROWS
 from rtstf.settings import resolve
 
 from .plain import assert_near
@@ -23,9 +27,25 @@ def test_it_reconstructs_exactly_within_the_promised_latency(rate, preset, most_
             cut(stream, np.arange(3), framing.analysis, 0, fourier)
             forward(fourier)
             backward(fourier)
-            overlap_add(stream, fourier, framing.synthesis)
+            overlap_add(stream, fourier, framing.synthesis, np.arange(3), np.arange(ROWS))
     assert framing.latency <= most_ms * rate / 1000
     np.testing.assert_allclose(output[framing.latency :], audio[: -framing.latency], atol=1e-5)
+
+
+@pytest.mark.parametrize("lag", [64, 333])
+def test_waiting_for_a_late_microphone_adds_no_latency(lag):
+    stft, selection = (
+        Stft(Config(rate=16_000, microphones=(0, 1), columns=2), Tuning()),
+        Selection((0, 1), (1, 1), (0, lag)),
+    )
+    sound = np.pad(np.random.default_rng(0).uniform(-1, 1, 8000), 1024)
+    block = np.column_stack([sound, np.roll(sound, lag)]).astype("f4")
+
+    def step(_):
+        if spectra := stft.analyse(selection):
+            stft.synthesise(spectra, np.arange(2), np.arange(ROWS))
+
+    np.testing.assert_allclose(stft.run(block, step)[1024:].T, [sound[:-1024]] * 2, atol=1e-5)
 
 
 def test_a_frame_is_the_spectrum_of_the_cleaned_samples():

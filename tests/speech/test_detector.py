@@ -27,9 +27,9 @@ def word():
 
 
 def loudest(mix, rate, **options):
-    """The times of the steps, and the highest `speech` and `voice` of any class at each."""
+    """The times of the steps, and the highest `speech` and `person` of any class at each."""
     steps = detected(mix, rate, **options)
-    return np.array([(time, found.speech[:count].max(), found.voice[:count].max()) for time, count, found in steps]).T
+    return np.array([(time, *found.outputs[:count, :2].max(0)) for time, count, found in steps]).T
 
 
 @pytest.mark.parametrize(("rate", "engine"), [(16_000, {}), (8000, {"window_ms": 64}), (44_100, {"band_hz": 2000})])
@@ -54,8 +54,19 @@ def test_network(classes):
     steps = np.random.default_rng(0).normal(0, 0.5, (30, 6, INPUTS)).astype(np.float32)
     for inputs in steps:
         infer(network, inputs, classes)
-        found.append(np.c_[network.speech, network.voice])
+        found.append(network.outputs.copy())
     np.testing.assert_allclose(found, list(plain.network(weights, steps[:, :classes])), rtol=0.02, atol=1e-6)
+
+
+def test_likeness_is_the_cosine_of_two_ripples():
+    frame, framing, *_ = blank()
+    frame.classes, frame.mixture[:], detector = 3, 1, SpeechDetector(frame, framing)
+    frame.voices[:] = np.random.default_rng(0).standard_normal(frame.voices.shape)
+    frame.voices[2] += frame.voices[1]
+    detector.step()
+    one, other = detector._features.ripples[1:3, :128]
+    assert detector.likeness(1, 2) == pytest.approx(one @ other / np.sqrt((one @ one) * (other @ other)), abs=1e-4)
+    assert detector.likeness(1, 2) > detector.likeness(0, 2) + 0.2
 
 
 def test_the_weights_are_small():
@@ -73,19 +84,19 @@ def test_the_weights_are_small():
     ],
 )
 def test_a_word_over_a_fan_is_heard_at_once_and_the_fan_is_not(word, rate, options):
-    time, speech, voice = loudest(soxr.resample(word.mix, word.rate, rate), rate, **options)
+    time, speech, person = loudest(soxr.resample(word.mix, word.rate, rate), rate, **options)
     since = time - lifelike.WORD_AT_S
-    assert max(speech[since < 0].max(), voice[since < 0].max()) < 0.5
+    assert max(speech[since < 0].max(), person[since < 0].max()) < 0.5
     assert speech[since < 0.2].max() > 0.5
-    assert voice[since < lifelike.WORD_S].max() > 0.9
+    assert person[since < lifelike.WORD_S].max() > 0.9
     assert speech[since > lifelike.WORD_S + 0.4].max() < 0.5
 
 
 def test_noise_and_music_are_nobody():
     scene = lifelike.nobody(CORPUS, np.random.default_rng(0), 30)
-    _, speech, voice = loudest(scene.mix, scene.rate, sources=3)
+    _, speech, person = loudest(scene.mix, scene.rate, sources=3)
     assert np.mean(speech > 0.5) < 0.01
-    assert voice.max() < 0.9
+    assert person.max() < 0.9
 
 
 @pytest.mark.parametrize("db", [-70, 90])
@@ -99,11 +110,11 @@ def test_digital_silence_and_empty_classes_are_no_speech():
     frame, framing, *_ = blank()
     frame.classes, detector = 3, SpeechDetector(frame, framing)
     assert detector.step()
-    assert not detector.speech.any()
+    assert not detector.outputs.any()
     frame.mixture[:] = np.random.default_rng(0).standard_normal(frame.mixture.shape)
     for _ in range(3000):
         detector.step()
-    assert max(detector.speech.max(), detector.voice.max()) < 0.1
+    assert detector.outputs[:, :2].max() < 0.1
     for array in detector.by_class():
         assert (abs(array[array != 0]) > np.finfo(np.float32).tiny).all()  # denormals are slow
 
@@ -120,4 +131,4 @@ def test_a_zeroed_class_starts_afresh():
         if step >= 10:
             frame.voices[2] = frame.voices[1]
         detector.step()
-    assert detector.voice[1] == detector.voice[2] > 0
+    assert detector.outputs[1, 1] == detector.outputs[2, 1] > 0

@@ -10,6 +10,7 @@ from tools.quality import (
     counting,
     diarisation,
     directions,
+    everyday,
     inputs,
     long_file,
     microphones,
@@ -21,16 +22,15 @@ from tools.quality import (
     warm_start,
     wrong_count,
 )
-from tools.quality.bench import Bench
+from tools.quality.bench import SCENES, Bench
 from tools.quality.systems import SYNTAX, System
 from tools.scenes import corpus
-from tools.scenes.families import FAMILIES
 
 # Each has a docstring, the SYSTEMS that it measures unless others are named, and `measure(bench)`.
 MEASURES = {
     module.__name__.rpartition(".")[2].replace("_", "-"): module
     for module in (
-        *(separation, peers, counting, arrival, onsets, pause, wrong_count, diarisation, recognition),
+        *(separation, peers, everyday, counting, arrival, onsets, pause, wrong_count, diarisation, recognition),
         *(long_file, warm_start, directions, microphones, inputs),
     )
 }
@@ -48,7 +48,7 @@ def main() -> None:
     parser.add_argument("corpus", type=Path, metavar="CORPUS", help="a folder laid out as below")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2], help="a scene for each (default: 0 1 2)")
     parser.add_argument("--systems", nargs="+", metavar="SYSTEM", help="in place of the measure's own")
-    parser.add_argument("--families", nargs="+", choices=FAMILIES, metavar="FAMILY", help=", ".join(FAMILIES))
+    parser.add_argument("--families", nargs="+", choices=SCENES, metavar="FAMILY", help=", ".join(SCENES))
     parser.add_argument("--minutes", type=float, help="the length of the pause, or of the long file")
     options = parser.parse_args()
     material = corpus.Corpus(options.corpus)

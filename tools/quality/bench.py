@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from tools.quality.systems import System
 from tools.scenes.corpus import Corpus, Missing
 from tools.scenes.families import FAMILIES, Family, draw
+from tools.scenes.lifelike import LIFELIKE
 from tools.scenes.scene import Scene
+
+SCENES = FAMILIES | LIFELIKE
 
 
 @dataclass(frozen=True)
@@ -38,4 +41,4 @@ class Bench:
 
     def chosen(self, *usual: str) -> Iterator[tuple[str, list[Scene]]]:
         """Yield the scenes of the families that the user chose, or else of the usual ones."""
-        return self.each({name: FAMILIES[name] for name in self.families or usual})
+        return self.each({name: SCENES[name] for name in self.families or usual})

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 from scipy.signal import butter, sosfilt
 
-from rtstf.limits import MAX_SOURCES
 from tools.markdown import print_table
 from tools.quality.bench import Bench
 from tools.scenes.corpus import Corpus
@@ -34,12 +33,12 @@ def measure(bench: Bench) -> None:
         for name, scenes in bench.each(families):
             row = [name]
             for system in bench.systems:
-                counts = [len(system.given(max_sources=MAX_SOURCES).run(scene).findings.found) for scene in scenes]
+                counts = [len(system.run(scene).findings.found) for scene in scenes]
                 wrong = [str(count) for count in counts if count != scenes[0].talkers]
                 row.append(f"{len(counts) - len(wrong)} of {len(counts)}" + f" (else {', '.join(wrong)})" * bool(wrong))
             yield row
 
-    print_table(f"Scenes counted right, with --max-sources {MAX_SOURCES}", ["Scenes", *bench.names], rows())
+    print_table("Scenes counted right", ["Scenes", *bench.names], rows())
 
 
 def in_turns(corpus: Corpus, rng: Rng, talkers: int) -> Scene:

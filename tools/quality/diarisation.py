@@ -18,7 +18,7 @@ def measure(bench: Bench) -> None:
     from pyannote.metrics.diarization import DiarizationErrorRate
 
     def rows() -> Iterator[list]:
-        for name, scenes in bench.chosen("meeting"):
+        for name, scenes in bench.chosen("meeting", "office"):
             for system in bench.systems:
                 metric = DiarizationErrorRate(collar=COLLAR_S, skip_overlap=False)
                 for scene in scenes:

@@ -60,6 +60,13 @@ def unplugged(mix: np.ndarray, _: int) -> np.ndarray:
     return np.column_stack([mix, np.random.default_rng(0).normal(0, mix.std() * amplitude(-80), (len(mix), 2))])
 
 
+def late(mix: np.ndarray, rate: int, ms: float, then_ms: float | None = None) -> np.ndarray:
+    """Delay the first channel, by `then_ms` from half way if that is given."""
+    lags = np.where(np.arange(len(mix)) < len(mix) / 2, ms, ms if then_ms is None else then_ms)
+    source = np.arange(len(mix)) - np.rint(lags * rate / 1000).astype(int)
+    return first_channel(mix, mix[source.clip(0), 0] * (source >= 0))
+
+
 def clipped(mix: np.ndarray, _: int) -> np.ndarray:
     return np.clip(mix / np.percentile(np.abs(mix), 100 - CLIPPED_PERCENT), -1, 1)
 
@@ -91,6 +98,9 @@ FAULTS: dict[Fault, dict[str, Fault]] = {
         "Channel 1 is inverted": partial(scaled, by=-1),
         "Channel 1 is 20 dB louder": partial(scaled, by=amplitude(20)),
         "Channel 1 is 20 dB quieter": partial(scaled, by=amplitude(-20)),
+        "Channel 1 is 4 ms late": partial(late, ms=4),
+        "Channel 1 is 20 ms late": partial(late, ms=20),
+        "Channel 1's lag jumps from 5 to 13 ms": partial(late, ms=5, then_ms=13),
         "Channels in another order": lambda mix, _: np.column_stack([mix[:, 1::2], mix[:, ::2]]),
         "A board's processed and playback channels too": board,
         "Two more channels of noise, 80 dB down": unplugged,

@@ -64,11 +64,13 @@ class System:
             scene.rate, mix.shape[1], settings, causal=self.causal, profile=profile, tuning=tuning
         )
         blocks, events = [], []
-        for block in separator.run(mix[at : at + scene.rate] for at in range(0, len(mix), scene.rate)):
+        for block in separator.run(lambda: (mix[at : at + scene.rate] for at in range(0, len(mix), scene.rate))):
             blocks.append(block.copy())
             events += separator.events()
         events += separator.events()
-        return Run(np.concatenate(blocks), separator, events, settings.engine.latency_ms / 1000)
+        width = max(1, blocks[-1].shape[1])
+        audio = np.concatenate([np.pad(block, ((0, 0), (0, width - block.shape[1]))) for block in blocks])
+        return Run(audio, separator, events, settings.engine.latency_ms / 1000)
 
     def gain(self, scene: Scene) -> float:
         return scene.gain(self.run(scene).audio)

@@ -16,7 +16,7 @@ from tools.train.targets import Heard, targets
 
 INPUT_SCALE = 127 / LIMIT  # inputs are kept as bytes
 WAKE_S = 18  # a class is made to start afresh about this often, as when it wakes from a long silence
-FORGETFUL = 0.7  # the share of scenes that are also heard by `Forgetful`
+FORGETFUL = 0.25  # the share of scenes that are also heard by `Forgetful`
 FRAMINGS = {  # a preset and the engine's keys, and how often
     ("default", ()): 55,
     ("light", ()): 15,
@@ -36,7 +36,7 @@ class Examples(NamedTuple):
     """The lives of classes, end to end."""
 
     inputs: np.ndarray  # (steps, INPUTS) int8
-    targets: np.ndarray  # (steps, TARGETS) float16
+    targets: np.ndarray  # (steps, OUTPUTS) float16
     lengths: np.ndarray  # of each life
 
     @property
@@ -50,11 +50,11 @@ class Examples(NamedTuple):
 
 
 def any_options(rng: Rng, scene: Scene) -> dict:
-    """Settings for the engine. With few outputs, talkers fall into the background; with too many, noises get some."""
+    """Settings for the engine. Told of too many talkers, it gives noises outputs."""
     preset, engine = pick(rng, FRAMINGS)
-    counts = [{"max_sources": 8}, {"max_sources": int(rng.integers(1, 4))}, {"sources": min(8, scene.talkers + 2)}]
+    told = {"sources": scene.talkers + 2} if rng.random() < 0.15 else {}
     linear = {"filter": "linear"} if rng.random() < 0.04 else {}
-    return {"preset": preset, "engine": dict(engine), **counts[pick(rng, {0: 55, 1: 20, 2: 25})], **linear}
+    return {"preset": preset, "engine": dict(engine), **told, **linear}
 
 
 def examples_of(scene: Scene, rng: Rng, **options: object) -> Examples:

@@ -7,14 +7,15 @@ from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from rtstf.engine.speech.features import BANDS, INPUTS, SHAPE
-from rtstf.engine.speech.network import Weights
+from rtstf.engine.speech.network import OUTPUTS, Weights
 from tools.train.examples import INPUT_SCALE, Examples
 from tools.train.measures import onsets_of
 
 FIRST, HIDDEN, HEAD = 96, 64, 32
 CHUNK, BATCH, LANES = 48, 64, 2048  # steps in an update; lives in it; and lives under way, whose state is carried
 LEARNING_RATE, WEIGHT_DECAY = 4e-3, 0.1
-ALARM_LOGIT, ALARM_WEIGHT = 1.5, 6.0  # `voice` pays this much more for exceeding this on sound that is nobody's
+ALARM_LOGIT, ALARM_WEIGHT = 1.5, 6.0  # `person` pays this much more for exceeding this on sound that is nobody's
+IMPORTANCE = (1.0, 1.0, 0.6, 0.6)  # of each output
 ONSET_STEPS, ONSET_WEIGHT = 10, 2.0  # the start of a word counts this many times
 DROPOUT = 0.1  # of the first layer's outputs, for a whole chunk
 JITTER = 0.1  # of each input's gain, from chunk to chunk
@@ -24,10 +25,10 @@ class Model(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.first, self.memory = nn.Linear(INPUTS, FIRST), nn.LSTM(FIRST, HIDDEN)
-        self.head, self.last = nn.Linear(HIDDEN, HEAD), nn.Linear(HEAD, 2)
+        self.head, self.last = nn.Linear(HIDDEN, HEAD), nn.Linear(HEAD, len(OUTPUTS))
 
     def forward(self, inputs: torch.Tensor, state: tuple | None = None) -> tuple[torch.Tensor, tuple]:
-        """From `(steps, lives, INPUTS)` to the logits of `speech` and `voice`."""
+        """From `(steps, lives, INPUTS)` to the logits of `OUTPUTS`."""
         kept = (torch.rand(inputs.shape[1], FIRST) > DROPOUT) / (1 - DROPOUT)
         hidden, state = self.memory(self.first(inputs).relu() * kept, state)
         return self.last(self.head(hidden).relu()), state
@@ -60,7 +61,9 @@ def fit(examples: Examples, updates: int, seed: int, start: Weights | None = Non
     rng, model = np.random.default_rng(seed), Model()
     if start:
         model.start_from(start)
-    momenta = {each: torch.zeros_like(each) for each in model.parameters() if each.ndim == 2 and len(each) > 2}
+    momenta = {
+        each: torch.zeros_like(each) for each in model.parameters() if each.ndim == 2 and len(each) > len(OUTPUTS)
+    }
     optimiser = torch.optim.AdamW([each for each in model.parameters() if each not in momenta], fused=True)
     rate, ends = LEARNING_RATE / (2 if start else 1), np.cumsum(examples.lengths)
     weight = _weight(examples)
@@ -114,4 +117,7 @@ def _jittered(stored: np.ndarray) -> torch.Tensor:
 
 def _losses(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     alarm = (targets[..., 1:].sum(-1) < 0.05) * softplus(2 * (logits[..., 1] - ALARM_LOGIT)) / 2
-    return binary_cross_entropy_with_logits(logits, targets[..., :2], reduction="none").sum(-1) + ALARM_WEIGHT * alarm
+    return (
+        binary_cross_entropy_with_logits(logits, targets, reduction="none") @ torch.tensor(IMPORTANCE)
+        + ALARM_WEIGHT * alarm
+    )

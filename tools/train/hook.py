@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rtstf import Separator
+from rtstf.engine.frame import Frame
 from rtstf.engine.frontend.stft import Framing
-from rtstf.engine.spatial.frame import Frame
 from rtstf.engine.speech.detector import SpeechDetector
 
 

@@ -6,20 +6,20 @@ import numpy as np
 from scipy.special import xlogy
 
 from rtstf.engine.speech.features import INPUTS, STEP_S
-from rtstf.engine.speech.network import Layers, Network, Weights, infer
+from rtstf.engine.speech.network import OUTPUTS, Layers, Network, Weights, infer
 from tools.markdown import print_table
 from tools.train.examples import INPUT_SCALE, Examples
 
 SURE = 0.9  # a target counts as true over this, and as false under 1 less this
 PAUSE, WORD = 10, 6  # steps of silence before an onset, and of speech after it
 PATIENCE = 22  # steps, after which a word has been missed
-SPEECH_LEVELS, VOICE_LEVELS = (0.3, 0.5, 0.7), (0.5, 0.8, 0.9, 0.95, 0.98)
+SPEECH_LEVELS, PERSON_LEVELS = (0.3, 0.5, 0.7), (0.5, 0.8, 0.9, 0.95, 0.98)
 LANES = 32
 
 
 def predict(weights: Weights, examples: Examples) -> np.ndarray:
-    """Return `(steps, 2)`: `speech` and `voice`."""
-    network, found = Network(Layers(weights), LANES), np.zeros((len(examples.inputs), 2), np.float32)
+    """Return `(steps, OUTPUTS)`."""
+    network, found = Network(Layers(weights), LANES), np.zeros(examples.targets.shape, np.float32)
     inputs, starts = np.zeros((LANES, INPUTS), np.float32), np.cumsum(examples.lengths) - examples.lengths
     for lives in np.array_split(np.argsort(-examples.lengths), len(starts) // LANES + 1):
         network.state[:] = 0
@@ -27,7 +27,7 @@ def predict(weights: Weights, examples: Examples) -> np.ndarray:
             rows = starts[lives[examples.lengths[lives] > step]] + step
             inputs[: len(rows)] = examples.inputs[rows] / INPUT_SCALE
             infer(network, inputs, len(rows))
-            found[rows, 0], found[rows, 1] = network.speech[: len(rows)], network.voice[: len(rows)]
+            found[rows] = network.outputs[: len(rows)]
     return found
 
 
@@ -36,19 +36,23 @@ def report(title: str, weights: Weights, examples: Examples) -> None:
     life = examples.life
     nobody = (np.bincount(life, (truth > 0.05).any(1)) == 0)[life]  # classes that never hold anyone's sound
     likely = found.clip(1e-6, 1 - 1e-6)
-    loss = -(xlogy(truth[:, :2], likely) + xlogy(1 - truth[:, :2], 1 - likely)).mean(0)
-    print(f"{title}: cross-entropy {loss[0]:.4f} (speech), {loss[1]:.4f} (voice)", end="; ")
+    loss = -(xlogy(truth, likely) + xlogy(1 - truth, 1 - likely)).mean(0)
+    print(
+        f"{title}: cross-entropy "
+        + ", ".join(f"{each:.4f} ({name})" for name, each in zip(OUTPUTS, loss, strict=True)),
+        end="; ",
+    )
     print(f"{len(life) * STEP_S / 3600:.1f} hours of classes, {nobody.sum() * STEP_S / 3600:.1f} with nobody's sound")
     header = ["Over", "Steps missed, %", "False steps, %", "Runs an hour on nobody", "Words missed, %"]
     header += ["Median delay, ms", "Delay of 9 in 10, ms"]
-    for n, (name, levels) in enumerate((("speech", SPEECH_LEVELS), ("voice", VOICE_LEVELS))):
+    for n, (name, levels) in enumerate((("speech", SPEECH_LEVELS), ("person", PERSON_LEVELS))):
         print_table(f"`{name}`", header, _rows(found[:, n], truth[:, n], life, nobody, levels))
     edges = np.array([0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1.001])
     means = [
         np.histogram(p, edges, weights=t)[0] / np.histogram(p, edges)[0].clip(1)
         for p, t in zip(found.T, truth.T, strict=False)
     ]
-    rows = [[name, *(f"{mean:.3f}" for mean in each)] for name, each in zip(("speech", "voice"), means, strict=True)]
+    rows = [[name, *(f"{mean:.3f}" for mean in each)] for name, each in zip(OUTPUTS, means, strict=True)]
     print_table("How often it is true, by the probability given", ["From", *map(str, edges[:-1])], rows)
 
 

@@ -10,9 +10,9 @@ from scipy.signal import lfilter
 
 from rtstf.engine.frontend.stft import Framing
 from rtstf.engine.speech.features import frames_a_step
+from rtstf.engine.speech.network import OUTPUTS
 from tools.scenes.scene import Scene
 
-TARGETS = ("speech", "voice", "human")  # the last is no output: the share of a class's recent sound that is anyone's
 ACTIVE_DB = (-33, -25)  # against a talker's loud frames
 SUBSTANTIAL = (0.22, 0.44)  # of a talker, in one class
 UNMASKED = (0.4, 0.6)  # of a talker's energy. Chance leaves 0.3 in noise that is 10 dB louder at every frequency,
@@ -21,6 +21,7 @@ LATELY_S = 0.6
 MAIN = (0.75, 1.25)  # times what any other class has held of a talker,
 ENOUGH = (0.12, 0.3)  # and of all that they said
 MOSTLY = (0.15, 0.4)  # of the class's energy
+RIVALLED = (0.25, 0.6)  # times what a class has held of a talker, in some other track's class
 LEAST = 1e-20
 
 
@@ -39,9 +40,9 @@ class Heard(NamedTuple):
 
 
 def targets(scene: Scene, heard: Heard) -> np.ndarray:
-    """Return `(rows, TARGETS)`."""
+    """Return `(rows, OUTPUTS)`."""
     if not scene.talkers:
-        return np.zeros((len(heard.life), len(TARGETS)))
+        return np.zeros((len(heard.life), len(OUTPUTS)))
     held, owned, energy, unmasked = _holdings(scene, heard)
     alive, background = energy[:, 0] > 0, np.isin(np.arange(held.shape[2]), heard.life[heard.row == 0])
     said = _said(scene, heard)[..., None]
@@ -51,6 +52,7 @@ def targets(scene: Scene, heard: Heard) -> np.ndarray:
     share = _nearby(shares) / (_nearby(said * alive[:, None]) + LEAST)
     purity = _nearby(owned) / (_nearby(energy) + LEAST)
     audible = np.maximum(_ramp(_nearby(unmasked[..., None]), UNMASKED), _ramp(purity, AUDIBLE))
+    human = (owned / (energy + LEAST)).sum(1)
     speech = (active * _ramp(share, SUBSTANTIAL) * audible).max(1)
 
     keep = np.exp(-frames_a_step(heard.framing) * heard.framing.hop_s / LATELY_S)
@@ -62,8 +64,11 @@ def targets(scene: Scene, heard: Heard) -> np.ndarray:
     rival = np.where((share == sources[..., -1:]) & ~background, sources[..., -2:-1], sources[..., -1:])
     main = _ramp(share / (rival + 1e-3), MAIN) * _ramp(share, ENOUGH)
     purity = owned / (energy + LEAST)
-    voice = _ramp((main * purity).sum(1), MOSTLY) * (main * _ramp(purity, (0, MOSTLY[0]))).max(1)
-    return np.stack([speech, voice, purity.sum(1)], axis=-1)[heard.step, heard.life]
+    person = _ramp((main * purity).sum(1), MOSTLY) * (main * _ramp(purity, (0, MOSTLY[0]))).max(1)
+    shared = (purity * _ramp(rival / (share + 1e-3), RIVALLED) * _ramp(rival, ENOUGH)).sum(1) / np.maximum(
+        purity.sum(1), MOSTLY[1]
+    )
+    return np.stack([speech, person, human, shared], axis=-1)[heard.step, heard.life]
 
 
 def _holdings(scene: Scene, heard: Heard) -> tuple[np.ndarray, ...]:

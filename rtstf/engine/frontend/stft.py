@@ -120,7 +120,9 @@ class Stream(Record):
     ready: Floats2  # (hop, columns): what is going out
 
     def __init__(self, microphones: tuple[int, ...], columns: int, framing: Framing) -> None:
-        kept = max(framing.size, window_size(LAG_WINDOW_S * framing.rate)) + framing.hop + round(MOST_LAG_S * framing.rate)
+        kept = (
+            max(framing.size, window_size(LAG_WINDOW_S * framing.rate)) + framing.hop + round(MOST_LAG_S * framing.rate)
+        )
         self.hop, self.microphones, self.silence = framing.hop, np.array(microphones), kept
         self.padding, self.waits = framing.padding, np.zeros(len(microphones))
         self.history = zeros(len(microphones), 2 * kept)
@@ -167,7 +169,11 @@ def cut(s: Stream, microphones: Ints, window: Floats1, ago: int, f: Fourier) -> 
     """Put some microphones under a window that ended `ago` samples ago."""
     start = s.oldest + s.history.shape[1] // 2 - len(window) - ago
     for m in range(len(microphones)):
-        samples, weights, frame = row(s.history, microphones[m], start - s.waits[microphones[m]]), row(window), row(f.samples, m)
+        samples, weights, frame = (
+            row(s.history, microphones[m], start - s.waits[microphones[m]]),
+            row(window),
+            row(f.samples, m),
+        )
         for n in range(len(window) // WIDTH):
             frame[n] = samples[n] * weights[n]
 

@@ -28,11 +28,11 @@ class Localiser:
         tdoa, self._frames = self._tdoa, self._frames + 1
         return _estimate(tdoa) if correlate(tdoa, short) and self._frames > self._deaf_until else None
 
-    def locate_pooled(self, wanted: bool) -> Tdoa | None:
+    def locate_pooled(self) -> Tdoa | None:
         """Once the tracker has seen the frame's estimate, pool what it left unexplained, and estimate from the pool."""
         if self._frames > self._deaf_until:
             pool(self._pool, self._tdoa)
-        return _estimate(self._pool) if wanted and self._frames % self._every == 0 and correlate_pool(self._pool) else None
+        return _estimate(self._pool) if self._frames % self._every == 0 and correlate_pool(self._pool) else None
 
 
 def _estimate(tdoa: Tdoa) -> Tdoa:

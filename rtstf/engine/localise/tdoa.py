@@ -108,8 +108,7 @@ def _find_onsets(b: Tdoa, t: int, energy: Lanes) -> None:
     past[t] = energy + b.onset_past * (past[t] - energy)
     usual[t] += (energy - usual[t]) * (b.step_s / min(b.heard_s, tuning.usual_s))
     floor[t] = minimum(floor[t] * b.floor_rise, usual[t]) if b.heard_s > FIRST_FLOOR_S else usual[t]
-    risen = row(b.risen)[t] = maximum(1.0 - tuning.over_floor * floor[t] / energy, 0.0)
-    row(b.onsets)[t] *= tuning.steady_weight + (1 - tuning.steady_weight) * risen
+    row(b.risen)[t] = maximum(1.0 - tuning.over_floor * floor[t] / energy, 0.0)
 
 
 @inline
@@ -141,7 +140,9 @@ def pool(into: Tdoa, b: Tdoa) -> None:
     keep = 1 - b.step_s / tuning.pool_s
     whole = fill(0.0)
     for t in range(len(b.points)):
-        risen = maximum(1.0 - tuning.pool_floor * row(b.floor)[t] / row(b.past)[t], 0.0) * minimum(row(b.khz)[t] * 4, 1.0)
+        risen = maximum(1.0 - tuning.pool_floor * row(b.floor)[t] / row(b.past)[t], 0.0) * minimum(
+            row(b.khz)[t] * 4, 1.0
+        )
         weight = (row(b.onsets)[t] + tuning.pool_steady) * risen * (1.0 - tuning.pool_known * row(b.known)[t])
         row(into.fit)[t] = weight
         whole += weight
@@ -172,7 +173,7 @@ def correlate_pool(b: Tdoa) -> bool:
 
 @kernel
 def correlate(b: Tdoa, short: Fourier) -> bool:
-    """Weight the bins by their onsets, which carry the direct sound. Return whether there are enough for an estimate."""
+    """Weight the bins by their onsets, which carry the direct sound. Return whether they suffice for an estimate."""
     size, tiles = len(b.gain), len(b.points)
     b.heard_s += b.step_s
     for t in range(tiles):

@@ -52,7 +52,9 @@ class OfflineEngine:
         size, survey = round(PIECE_S * self._config.rate), self._survey
         for piece in _recut(read(), size):
             survey.process(piece)
-            self._faults.extend(event for event in survey.reporter.events() if event.source is None and event.lag_ms is None)
+            self._faults.extend(
+                event for event in survey.reporter.events() if event.source is None and event.lag_ms is None
+            )
         if not survey.front.transform.position:
             return
         survey.flush()

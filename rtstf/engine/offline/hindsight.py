@@ -1,9 +1,12 @@
 """Who is in a recording, decided once all of it has been heard."""
 
+from itertools import combinations
+
 import numpy as np
 
 from rtstf.engine.config import Config
 from rtstf.engine.offline.history import History, Path
+from rtstf.engine.track.clusters import Clusters, distance
 from rtstf.engine.tuning import Tuning
 from rtstf.engine.voices import Voice
 
@@ -14,24 +17,47 @@ class Cast:
     def __init__(self, history: History, talkers: list[Voice], config: Config, tuning: Tuning) -> None:
         self.voices: list[Voice] = []
         self.of_path: dict[Path, Voice] = {}  # for the tracks that are a voice's own
+        self._history, self._tuning = history, tuning
         self._of_voice: dict[Voice | None, Voice] = {}
+        own = {path: last for path in history.paths.values() if (last := path.voices[-1]) and last.talker}
+        first = {voice: voice.heir for voice in talkers if voice.heir}  # of the numbers that one person was given
+        for one, other in combinations(own, 2):
+            earlier, later = sorted((own[one], own[other]), key=talkers.index)
+            if earlier is not later and self._apart(one, other) < tuning.same_seat:
+                first.setdefault(later, earlier)
         for found in talkers:
-            self._of_voice[found] = self._add(found.reference, len(self.voices) + 1)
-        for path in history.paths.values():
-            if (last := path.voices[-1]) in self._of_voice:
-                self.of_path[path] = self._of_voice[last]
-        sounds = [path for path in history.paths.values() if path.sound and path not in self.of_path]
-        sounds = sorted(sounds, key=lambda path: -path.sound)[: max(0, config.columns - len(self.voices))]
-        for path in sounds:
-            self.of_path[path] = self._add(int(path.stops["reference"][-1]), None)
+            self._of_voice[found] = self._of_voice.get(first.get(found)) or self._add(found.reference, talks=True)
+        self.of_path = {path: self._of_voice[voice] for path, voice in own.items()}
+        sounds = sorted((p for p in history.paths.values() if p.sound and p not in own), key=lambda path: -path.sound)
+        for path in sounds[: max(0, config.columns - len(self.voices))]:
+            self.of_path[path] = self._add(int(path.stops["reference"][-1]), talks=False)
         self._allocate(config.columns)
 
     def resolve(self, voice: Voice | None) -> Voice | None:
         return self._of_voice.get(voice and voice.owner())
 
-    def _add(self, reference: int, talker: int | None) -> Voice:
-        self.voices.append(Voice(len(self.voices), reference, "talker" if talker else "sound", talker))
+    def seated_at(self, path: Path) -> Voice | None:
+        """The talker in whose place a spare track was, before or after they were found."""
+        distances = {voice: self._apart(path, own) for own, voice in self.of_path.items() if voice.talker}
+        return min((v for v in distances if distances[v] < self._tuning.near), key=distances.__getitem__, default=None)
+
+    def _add(self, reference: int, *, talks: bool) -> Voice:
+        row = len(self.voices)
+        self.voices.append(Voice(row, reference, "talker" if talks else "sound", row + 1 if talks else None))
         return self.voices[-1]
+
+    def _apart(self, *paths: Path) -> float:
+        """Between the usual positions of two tracks, on the microphones that the first one ended with."""
+        number = paths[0].stops["selection"][-1]
+        slots = len(self._history.selections[int(number)][1])
+        clusters = Clusters(slots, self._tuning)
+        for n, path in enumerate(paths):
+            stops = path.stops[path.stops["selection"] == number]
+            if not len(stops):
+                return np.inf
+            delay, gain = stops["delay"][:, :slots], stops["gain"][:, :slots]
+            clusters.keep(n, np.median(delay - delay[:, :1], 0), np.median(gain * np.sign(gain[:, :1]), 0))
+        return distance(clusters, 0, 1)
 
     def _allocate(self, columns: int) -> None:
         """With too few columns, those who speak most get one each, and the others join whom they interrupt least."""

@@ -13,7 +13,7 @@ from rtstf.engine.voices import Voice
 
 _SLOTS = ("f4", MOST_MICROPHONES)
 STOP = np.dtype(
-    [(name, "f4") for name in ("time", "steps", "learning", "presence", "reference", "selection", "voice")]
+    [(name, "f4") for name in ("time", "steps", "presence", "reference", "selection", "voice")]
     + [("delay", *_SLOTS), ("gain", *_SLOTS)]
 )
 
@@ -31,6 +31,9 @@ class Path:
     def stops(self) -> NDArray[np.void]:
         return np.frombuffer(self.values, STOP)
 
+    def overlaps(self, start: float, end: float) -> bool:
+        return self.values[0] < end and self.values[-STOP.itemsize // 4] >= start
+
 
 class History:
     def __init__(self, tuning: Tuning) -> None:
@@ -45,14 +48,14 @@ class History:
         if not self.leaders or leader is not self.leaders[-1][1]:
             self.leaders.append((now, leader))
         padding = [0.0] * (MOST_MICROPHONES - len(tracks.selection))
-        for label, motion, delay, gain in zip(tracks.labels, tracks.motion, tracks.delay, tracks.gain, strict=True):
+        for label, steps, delay, gain in zip(tracks.labels, tracks.steps, tracks.delay, tracks.gain, strict=True):
             if label.key not in self.paths:
                 self.paths[label.key] = Path(label.key)
             path = self.paths[label.key]
             if label.presence or not path.values:
                 if label.voice is not path.voices[-1]:
                     path.voices.append(label.voice)
-                path.values.extend([now, *motion, label.presence, label.reference, len(self.selections) - 1])
+                path.values.extend([now, steps, label.presence, label.reference, len(self.selections) - 1])
                 path.values.extend([len(path.voices) - 1, *delay.tolist(), *padding, *gain.tolist(), *padding])
                 path.sound += label.voice.loudness if label.voice and label.voice.kind == "sound" else 0.0
         before, self._alive = self._alive, {label.key for label in tracks.labels}

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from rtstf.engine.frontend.selection import Selection
 from rtstf.engine.offline.hindsight import Cast
 from rtstf.engine.offline.history import History, Path
-from rtstf.engine.snapshot import MOST_TRACKS, REVIEW_S, Label, Motion, Snapshot
+from rtstf.engine.snapshot import MOST_TRACKS, REVIEW_S, Label, Snapshot
 from rtstf.engine.tuning import Tuning
 from rtstf.engine.voices import Voice
 
 LATE_S = 1.0  # how late the causal engine may notice a fault, or a new talker
 SHORTEST_S = 2.0  # of a stretch; a change of microphones sooner than this is taken to hold from its start
+LEADERS = 16  # that are looked back over
 
 
 def next_stretch(history: History, start: float, end: float) -> tuple[Selection, float]:
@@ -37,78 +38,93 @@ class Moment(NamedTuple):
     leader: Voice | None  # who is given speech that is nobody else's
 
 
+class _Course(NamedTuple):
+    """One track, at each moment."""
+
+    labels: list[Label]
+    doubted: list[bool]
+    steps: list[int]
+    delay: NDArray[np.float32]
+    gain: NDArray[np.float32]
+
+
 class Trajectories:
     def __init__(
         self, history: History, cast: Cast, selection: Selection, span: tuple[float, float], tuning: Tuning
     ) -> None:
         self._history, self._cast, self._selection, self._tuning = history, cast, selection, tuning
-        self._times = times = np.arange(span[0], span[1] + REVIEW_S, REVIEW_S)
-        courses = [course for path in self._paths() if (course := self._course(path))]
-        leaders = [(time, voice) for time, found in history.leaders if (voice := cast.resolve(found))]
+        self._times = np.arange(span[0], span[1] + REVIEW_S, REVIEW_S)
+        self._usable = [n for n, (_, other) in enumerate(history.selections) if other.covers(selection)]
+        courses = list(map(self._course, self._paths()))
+        shape = len(courses), len(self._times), len(selection)
+        delay = np.array([course.delay for course in courses], np.float32).reshape(shape)
+        gain = np.array([course.gain for course in courses], np.float32).reshape(shape)
         self._moments = []
-        for n, time in enumerate(times):
-            labels, motion, delay, gain, doubted = (
-                zip(*(course[n] for course in courses), strict=True) if courses else [()] * 5
-            )
-            signatures = (np.array(rows, np.float32).reshape(-1, len(selection)) for rows in (delay, gain))
-            keys = frozenset(label.key for label, doubt in zip(labels, doubted, strict=True) if doubt)
-            latest = bisect_right(leaders, time + tuning.lead_s, key=lambda pair: pair[0]) - 1
-            leader = leaders[max(latest, 0)][1] if leaders else None
-            self._moments.append(Moment(Snapshot(selection, labels, motion, *signatures), keys, leader))
+        for n, time in enumerate(self._times):
+            labels, steps = tuple(c.labels[n] for c in courses), tuple(c.steps[n] for c in courses)
+            doubted = frozenset(c.labels[n].key for c in courses if c.doubted[n])
+            tracks = Snapshot(selection, labels, steps, delay[:, n], gain[:, n])
+            self._moments.append(Moment(tracks, doubted, self._leader(time + tuning.lead_s)))
 
     def at(self, now: float) -> Moment:
         return self._moments[min(int((now - self._times[0]) / REVIEW_S), len(self._moments) - 1)]
 
+    def _leader(self, time: float) -> Voice | None:
+        """The talker who last led before a time, or else the first talker."""
+        leaders = self._history.leaders
+        last = bisect_right(leaders, time, key=lambda pair: pair[0])
+        found = (self._cast.resolve(voice) for _, voice in reversed(leaders[max(0, last - LEADERS) : last]))
+        return next(filter(None, found), next((voice for voice in self._cast.voices if voice.talker), None))
+
     def _paths(self) -> list[Path]:
         """Every voice's own tracks, and then the others that are awake longest in this stretch."""
+        start, end, own = self._times[0], self._times[-1] + LATE_S, self._cast.of_path
 
         def stops_within(path: Path) -> int:
-            first, last = path.stops["time"].searchsorted([self._times[0], self._times[-1] + LATE_S])
-            return int(last - first)
+            first, last = path.stops["time"].searchsorted([start, end])
+            return int(np.isin(path.stops["selection"][first:last], self._usable).sum())
 
-        others = [
-            path for path in self._history.paths.values() if path not in self._cast.of_path and stops_within(path)
-        ]
-        return [*self._cast.of_path, *sorted(others, key=stops_within, reverse=True)][:MOST_TRACKS]
+        others = [path for path in self._history.paths.values() if path not in own and path.overlaps(start, end)]
+        return [*own, *sorted(filter(stops_within, others), key=stops_within, reverse=True)][:MOST_TRACKS]
 
-    def _course(self, path: Path) -> list[tuple[Label, Motion, NDArray[np.float32], NDArray[np.float32], bool]]:
-        """What to tell the model of one track, at each time."""
+    def _course(self, path: Path) -> _Course:
         tuning, times, stops, own = self._tuning, self._times, path.stops, self._cast.of_path.get(path)
         heard = stops["time"]
         following = heard.searchsorted(times - 1.5 * REVIEW_S)
-        ahead = np.where(following == 0, tuning.early_birth_s, tuning.early_wake_s)
-        awake = (
-            (following < len(heard)) & (heard.take(following, mode="clip") < times + ahead) & (stops["presence"].any())
-        )
-        usable = [n for n, (_, other) in enumerate(self._history.selections) if other.covers(self._selection)]
-        known = np.flatnonzero(np.isin(stops["selection"], usable))
-        if not len(known) and not own:
-            return []
-        known = known if len(known) else np.arange(len(stops))
-        at = heard[known].searchsorted(np.maximum(times + tuning.lead_s, heard[0] + tuning.rough_s))
-        too_far = heard[known].take(at, mode="clip") > np.maximum(times + tuning.lead_s, heard[0]) + tuning.rough_s + 1
-        places = stops[known.take(at - too_far * (at > 0), mode="clip")]
-        soon = stops["voice"].take(heard.searchsorted(times + ahead), mode="clip").astype(int)
-        course = []
-        for stop, is_awake, fed, fed_soon in zip(
-            places, awake, stops["voice"].take(following, mode="clip").astype(int), soon, strict=True
-        ):
-            voices = [self._cast.resolve(voice) for voice in path.voices[fed : fed_soon + 1]]
-            voice = own or next(filter(None, voices), None)
-            selection = self._history.selections[int(stop["selection"])][1]
-            label = Label(
-                path.key,
-                voice,
-                int(stop["reference"]),
-                float(is_awake and (1 if voice else stop["presence"])),
-                bool(own),
-            )
-            delay, gain = stop["delay"][None, : len(selection)], stop["gain"][None, : len(selection)]
-            one = Snapshot(
-                selection, (label._replace(reference=own.reference) if own else label,), (), delay, gain
-            ).reselected(self._selection)
-            doubted = not own or (own.kind == "talker" and own not in voices)
-            course.append(
-                (one.labels[0], Motion(int(stop["steps"]), bool(stop["learning"])), one.delay[0], one.gain[0], doubted)
-            )
-        return course
+        horizon = times + np.where(following == 0, tuning.early_birth_s, tuning.early_wake_s)
+        coming = stops.take(following, mode="clip")
+        presence = coming["presence"] * (following < len(stops)) * (coming["time"] < horizon)
+        soon = stops["voice"].take(heard.searchsorted(horizon), mode="clip")
+        resolved = list(map(self._cast.resolve, path.voices))
+        fed = [resolved[int(first) : int(last) + 1] for first, last in zip(coming["voice"], soon, strict=True)]
+        seated = own or self._cast.seated_at(path)
+        places = self._places(stops)
+        references, delay, gain = self._signatures(places, own)
+        labels = [
+            Label(path.key, seated or next(filter(None, voices), None), reference, prior, bool(own))
+            for voices, reference, prior in zip(fed, references, presence.tolist(), strict=True)
+        ]
+        doubted = [not own or (own.kind == "talker" and own not in voices) for voices in fed]
+        return _Course(labels, doubted, places["steps"].astype(int).tolist(), delay, gain)
+
+    def _places(self, stops: NDArray[np.void]) -> NDArray[np.void]:
+        """For each moment, the stop that tells best where the track is: a little ahead, but not past a long sleep."""
+        usable, tuning = np.isin(stops["selection"], self._usable), self._tuning
+        stops = stops[usable] if usable.any() else stops
+        wanted = np.maximum(self._times + tuning.lead_s, stops["time"][0] + tuning.rough_s)
+        at = stops["time"].searchsorted(wanted).clip(max=len(stops) - 1)
+        return stops[at - ((stops["time"][at] > wanted + LATE_S) & (at > 0))]
+
+    def _signatures(
+        self, places: NDArray[np.void], own: Voice | None
+    ) -> tuple[list[int], NDArray[np.float32], NDArray[np.float32]]:
+        """The reference, delays and gains of each stop, on this stretch's microphones."""
+        references = np.full(len(places), own.reference) if own else places["reference"].astype(int)
+        delay, gain = np.zeros((2, len(places), len(self._selection)), np.float32)
+        for number in np.unique(places["selection"]):
+            rows = places["selection"] == number
+            slots, factors = self._selection.carried_from(self._history.selections[int(number)][1])
+            delay[rows], gain[rows] = places["delay"][rows][:, slots], places["gain"][rows][:, slots] * factors
+        gain /= np.linalg.norm(gain, axis=1, keepdims=True) + 1e-20
+        indices = self._selection.indices
+        return np.where(np.isin(references, indices), references, indices[abs(gain).argmax(1)]).tolist(), delay, gain

@@ -11,13 +11,13 @@ from rtstf.engine.config import Config
 from rtstf.engine.frontend.transform import Stft
 from rtstf.engine.offline.hindsight import Cast
 from rtstf.engine.offline.trajectories import Moment, Trajectories
-from rtstf.engine.snapshot import Label
+from rtstf.engine.snapshot import BACKGROUND, Label
 from rtstf.engine.spatial.model import SpatialModel
 from rtstf.engine.track.activity import follow_activity
-from rtstf.engine.track.census import BACKGROUND
 from rtstf.engine.track.reporter import Reporter
+from rtstf.engine.track.strays import gather_strays
 from rtstf.engine.tuning import Tuning
-from rtstf.engine.voices import NO_COLUMN, ROWS, Voice
+from rtstf.engine.voices import NO_COLUMN, ROWS, SILENT, Verdict, Voice
 
 
 class TwoPass:
@@ -29,6 +29,7 @@ class TwoPass:
         self._columns[: len(cast.voices)] = [voice.column for voice in cast.voices]
         self._moment: Moment | None = None
         self._glimpses: dict[int, tuple[tuple[Label, ...], NDArray[np.float32]]] = {}  # from the first pass
+        self._verdicts: list[Verdict] = []  # the latest
         self._spoke: dict[int, float] = {}  # by key
 
     def learn(self, trajectories: Trajectories, pieces: list[Block]) -> None:
@@ -74,32 +75,37 @@ class TwoPass:
         if glimpse is not None and awake == model.awake:
             model.demixer.foresee(glimpse)
         model.demix(transform.analyse(moment.tracks.selection))
-        verdicts, keys = model.judge(), [BACKGROUND, *(label.key for label in model.awake)]
-        for key, (speech, _, _) in zip(keys, verdicts or (), strict=False):
-            if speech > self._tuning.speech:
-                self._spoke[key] = now
-        routes: list[Voice | None] = []
-        for key, voice in zip(keys, [None, *(label.voice for label in model.awake)], strict=True):
-            speaks = now < self._spoke.get(key, -math.inf) + self._tuning.rescue_s
-            routes.append(
-                voice if voice and key not in moment.doubted else (voice or moment.leader) if speaks else None
-            )
+        self._verdicts = (verdicts := model.judge()) or self._verdicts
+        routes = self._route(moment, now)
         transform.synthesise(model.outputs(routes, self._cast.voices), model.routes.rows, self._columns)
         if self._reporter and moment is not before:
             self._reporter.note_tracks(model.tracks, now)
         if self._reporter and verdicts:
-            self._report(self._reporter, routes, verdicts, now)
+            self._report(self._reporter, routes, now)
 
-    def _report(
-        self, reporter: Reporter, routes: list[Voice | None], verdicts: list[tuple[float, float, float]], now: float
-    ) -> None:
-        voices = self._cast.voices
+    def _route(self, moment: Moment, now: float) -> list[Voice | None]:
+        """A voice's own tracks feed it. Any other class's speech goes to its likeliest talker."""
+        awake, tuning = self.model.awake, self._tuning
+        keys, voices = [BACKGROUND, *(label.key for label in awake)], [None, *(label.voice for label in awake)]
+        verdicts = (self._verdicts + [SILENT] * len(keys))[: len(keys)]
+        routes = [None if key in moment.doubted else voice for key, voice in zip(keys, voices, strict=True)]
+        rival = max([verdict.speech for route, verdict in zip(routes, verdicts, strict=True) if route], default=0.0)
+        for k, (key, verdict) in enumerate(zip(keys, verdicts, strict=True)):
+            if verdict.speech > tuning.speech and (verdict.person > tuning.maybe_person or verdict.speech > rival):
+                self._spoke[key] = now
+            if not routes[k] and now < self._spoke.get(key, -math.inf) + tuning.rescue_s:
+                routes[k] = voices[k] or moment.leader
+        gather_strays(routes, verdicts, self.model.likeness, tuning)
+        return routes
+
+    def _report(self, reporter: Reporter, routes: list[Voice | None], now: float) -> None:
+        voices, holders = self._cast.voices, self._cast.holders
         for voice in voices:
             voice.activity = 0.0
-        for route, (speech, _, share) in zip(routes, verdicts, strict=True):
+        for route, verdict in zip(routes, self._verdicts, strict=True):
             if route:
-                route.activity = max(route.activity, speech if route.talker else share > self._tuning.sound_share)
+                heard = verdict.speech if route.talker else verdict.share > self._tuning.sound_share
+                route.activity = max(route.activity, heard)
         for voice in voices:
             follow_activity(voice, now, self._tuning)
-        holders = self._cast.holders
         reporter.note_voices(voices, [*holders, *[None] * (len(reporter.holders) - len(holders))], now)

@@ -149,7 +149,7 @@ _LAYOUTS = {"Lanes": _FLOATS, "Complex": ir.LiteralStructType([_FLOATS, _FLOATS]
 
 
 @register_model(_Kind)
-class _Model(models.PrimitiveModel):
+class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Kind) -> None:
         super().__init__(manager, kind, _LAYOUTS[kind.name])  # type: ignore[no-untyped-call]
 
@@ -221,13 +221,13 @@ def _primitive(function: F) -> F:
 
 
 def _row(kind: str, function: F) -> F:
-    class Typing(AbstractTemplate):
+    class RowTyping(AbstractTemplate):
         key = function
 
         def generic(self, args: Any, _: Any) -> Any:
             return signature(_Kind(kind), *args)
 
-    infer_global(function, types.Function(Typing))
+    infer_global(function, types.Function(RowTyping))
 
     @lower_builtin(function, types.Array, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
     def lower(context: Any, builder: ir.IRBuilder, call: Any, values: Any) -> ir.Value:

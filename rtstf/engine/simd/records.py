@@ -122,7 +122,7 @@ _WORDS = ir.IntType(64).as_pointer()
 
 
 @register_model(RecordType)
-class _Model(models.PrimitiveModel):
+class _RecordModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: RecordType) -> None:
         super().__init__(manager, kind, _WORDS)  # type: ignore[no-untyped-call]
 

@@ -6,13 +6,13 @@ Gaussians (cACGMM; Ito, Araki and Nakatani, 2016).
 
 import numpy as np
 
+from rtstf.engine.frame import Frame
 from rtstf.engine.simd.hermitian import dot, outer
 from rtstf.engine.simd.kernels import inline, kernel
 from rtstf.engine.simd.lanes import Row, complex_row, exp2, fill, log2, maximum, row, total
 from rtstf.engine.simd.options import BAND, TILES_A_BAND, WIDTH
 from rtstf.engine.simd.records import Floats1, Floats2, Record, zeros
 from rtstf.engine.spatial.covariances import Covariances
-from rtstf.engine.spatial.frame import Frame
 from rtstf.engine.spatial.points import Points
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from rtstf.engine.frame import Frame
 from rtstf.engine.simd.hermitian import diagonal, diagonals, factor, invert, outer, rescale, trace
 from rtstf.engine.simd.kernels import kernel
 from rtstf.engine.simd.lanes import complex_row, fill, log2, row, turn
 from rtstf.engine.simd.options import TILES_A_BAND, WIDTH
 from rtstf.engine.simd.records import Floats1, Floats2, Floats3, Floats4, Record, zeros
-from rtstf.engine.spatial.frame import Frame
 from rtstf.engine.tuning import Tuning
 
 
@@ -18,7 +18,7 @@ class Covariances(Record):
     memory_s: float
     heard_s: float
     settled_s: Floats1  # (classes,): since a track last took an output, or the source moved
-    learning: Floats1  # (classes,): 1 or 0
+    learning: Floats1  # (classes,): the weight of what it learns
     turn: int  # whose bands are refreshed next
     delay: Floats2  # (classes, slots): the signatures
     gain: Floats2

@@ -1,5 +1,6 @@
 """Demix: each class as heard at its reference microphone."""
 
+from rtstf.engine.frame import Frame
 from rtstf.engine.simd.hermitian import column, diagonal, factor, row_times, solve
 from rtstf.engine.simd.kernels import kernel
 from rtstf.engine.simd.lanes import complex_row, conj, fill, maximum, pair, real, row, sqrt
@@ -7,7 +8,6 @@ from rtstf.engine.simd.options import WIDTH
 from rtstf.engine.simd.records import Floats2, Record, zeros
 from rtstf.engine.spatial.cacgmm import Cacgmm
 from rtstf.engine.spatial.covariances import Covariances
-from rtstf.engine.spatial.frame import Frame
 from rtstf.engine.spatial.points import Points
 from rtstf.engine.spatial.variances import Variances, covariance
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rtstf.engine.frame import Frame
 from rtstf.engine.frontend.stft import Fourier, Framing
 from rtstf.engine.simd.kernels import kernel
 from rtstf.engine.simd.lanes import (
@@ -21,7 +22,6 @@ from rtstf.engine.simd.lanes import (
 )
 from rtstf.engine.simd.options import WIDTH
 from rtstf.engine.simd.records import Floats1, Record, zeros
-from rtstf.engine.spatial.frame import Frame
 from rtstf.engine.spatial.variances import Variances
 
 TOP_HZ = 2000  # higher harmonics smear as the pitch glides

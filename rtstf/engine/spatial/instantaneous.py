@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtstf.engine.config import Config
+from rtstf.engine.frame import Frame, measure
 from rtstf.engine.frontend.stft import TINY, Framing
 from rtstf.engine.simd.kernels import inline, kernel
 from rtstf.engine.simd.lanes import (
@@ -26,7 +27,6 @@ from rtstf.engine.simd.options import WIDTH
 from rtstf.engine.simd.records import Floats1, Floats2, Floats3, Record, zeros
 from rtstf.engine.snapshot import Snapshot
 from rtstf.engine.spatial.demixer import Demixer
-from rtstf.engine.spatial.frame import Frame, measure
 
 POWER_STEPS = 3  # a frame, towards each principal eigenvector, from the last one
 MOST_GAIN = 1.25  # over a frame. Sources partly cancel in the mixture, so one can be a little louder than it

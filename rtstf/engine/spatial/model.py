@@ -6,24 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtstf.engine.config import Config
+from rtstf.engine.frame import Frame, observe
 from rtstf.engine.frontend.selection import Selection, first_selection
 from rtstf.engine.frontend.stft import Fourier, Framing
 from rtstf.engine.snapshot import MOST_TRACKS, Label, Snapshot
 from rtstf.engine.spatial.demixer import Demixer
-from rtstf.engine.spatial.frame import Frame, observe
 from rtstf.engine.spatial.instantaneous import InstantaneousDemixer
 from rtstf.engine.spatial.room import RoomDemixer
 from rtstf.engine.spatial.routes import Routes, emit
 from rtstf.engine.speech.detector import SpeechDetector
 from rtstf.engine.tuning import Tuning
-from rtstf.engine.voices import ROWS, Verdict, Voice
+from rtstf.engine.voices import ROWS, SILENT, Verdict, Voice
 from rtstf.engine.warm import KnownSource, Room
 
 DEMIXERS: dict[str, Callable[[Frame, Framing, Config], Demixer]] = {
     "room": RoomDemixer,
     "instantaneous": InstantaneousDemixer,
 }
-
 
 
 class SpatialModel:
@@ -54,25 +53,32 @@ class SpatialModel:
             self.demixer.demix()
 
     def judge(self) -> list[Verdict] | None:
-        """Say of each class that is awake whether it is speech, in the frames in which the detector runs."""
-        classes = self.frame.classes
+        """Say of each class that is awake whether it is speech, in the frames in which the detector runs.
+
+        A talker's class then learns little without speech, and a noise's little with it.
+        """
+        classes, tuning = self.frame.classes, self._tuning
         if not self._spectra:
-            return [(0.0, 0.0, 0.0)] * classes
+            return [SILENT] * classes
         if not self.detector.step():
             return None
         levels = self.frame.level[:classes].tolist()
         whole = sum(levels) + 1e-30
         if self._config.engine.model == "instantaneous":  # which is for any signals, so that all count as voices
-            leads = [float(k and level > self._tuning.sound_share * whole) for k, level in enumerate(levels)]
-            return [(lead, lead, level / whole) for lead, level in zip(leads, levels, strict=True)]
-        speech, person = self.detector.speech[:classes].tolist(), self.detector.voice[:classes].tolist()
-        tuning, anyone = self._tuning, max(speech)
-        trust = [
-            max(tuning.x2, min(1.0, 2 * p)) if label and label.settled and label.voice.kind == "talker" else 1 if label and label.voice and (label.voice.kind == "sound" or q > 0.3) else 1 - tuning.x3 * p
-            for p, q, label in zip(speech, person, (None, *self.awake), strict=True)
-        ]
-        self.demixer.covariances.learning[:classes] = np.array(trust) * [True, *(m.learning for m in self.tracks.motion[: classes - 1])]
-        return [(speech[k], person[k], levels[k] / whole) for k in range(classes)]
+            leads = [float(k and level > tuning.sound_share * whole) for k, level in enumerate(levels)]
+            return [Verdict(lead, lead, lead, 0.0, level / whole) for lead, level in zip(leads, levels, strict=True)]
+        odds = self.detector.outputs[:classes].tolist()
+        verdicts = [Verdict._make([*four, level / whole]) for four, level in zip(odds, levels, strict=True)]
+        weights = []
+        for voice, verdict in zip([None, *[label.voice for label in self.awake]], verdicts, strict=True):
+            if voice and voice.talker:
+                weights.append(max(tuning.silent_trust, min(1.0, verdict.speech / tuning.speech)))
+            elif voice and (voice.kind == "sound" or verdict.person > tuning.maybe_person):
+                weights.append(1.0)
+            else:
+                weights.append(1 - tuning.stray_distrust * max(verdict.speech, tuning.x2 * verdict.human))
+        self.demixer.trust(weights)
+        return verdicts
 
     def likeness(self, one: int, other: int) -> float:
         return self.detector.likeness(one, other)

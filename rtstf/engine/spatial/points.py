@@ -1,8 +1,8 @@
 """The time-frequency points of a frame, less the reverberation that were predicted."""
 
+from rtstf.engine.frame import Frame
 from rtstf.engine.simd.options import WIDTH
 from rtstf.engine.simd.records import Floats1, Floats3, Record, zeros
-from rtstf.engine.spatial.frame import Frame
 
 
 class Points(Record):

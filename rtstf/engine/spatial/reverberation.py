@@ -9,12 +9,12 @@ with one variance a tap, as in frequency-domain echo cancellers (Enzner and Vary
 import numpy as np
 from numpy.typing import NDArray
 
+from rtstf.engine.frame import Frame
 from rtstf.engine.frontend.stft import TINY, Framing
 from rtstf.engine.simd.kernels import kernel
 from rtstf.engine.simd.lanes import complex_row, conj, fill, maximum, minimum, pair, power, real, row, sqrt
 from rtstf.engine.simd.options import WIDTH
 from rtstf.engine.simd.records import Floats1, Floats2, Floats4, Ints, Record, zeros
-from rtstf.engine.spatial.frame import Frame
 from rtstf.engine.spatial.points import Points
 from rtstf.engine.tuning import Tuning
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtstf.engine.config import Config
+from rtstf.engine.frame import Frame, measure
 from rtstf.engine.frontend.stft import Framing, backward, forward
 from rtstf.engine.simd.hermitian import unpack
 from rtstf.engine.snapshot import Label, Snapshot
@@ -13,7 +14,6 @@ from rtstf.engine.spatial.cacgmm import Cacgmm, assign, update
 from rtstf.engine.spatial.covariances import Covariances, refresh
 from rtstf.engine.spatial.demixer import Demixer
 from rtstf.engine.spatial.filters import Beams, beamform, wiener
-from rtstf.engine.spatial.frame import Frame, measure
 from rtstf.engine.spatial.harmonics import Harmonics, deepen, pick_pitch, take_logs
 from rtstf.engine.spatial.points import Points
 from rtstf.engine.spatial.reverberation import Reverberation, dereverberate, reverberate
@@ -128,16 +128,16 @@ class RoomDemixer(Demixer):
             self.covariances.settled_s[: self.frame.classes] = 0.0
 
     def move(self, tracks: Snapshot) -> None:
-        covariances, before, self._steps = self.covariances, self._steps, {}
-        covariances.delay[1 : len(tracks.labels) + 1], covariances.gain[1 : len(tracks.labels) + 1] = (
-            tracks.delay,
-            tracks.gain,
-        )
-        for k, (label, motion) in enumerate(zip(tracks.labels, tracks.motion, strict=True), 1):
-            self._steps[label.key] = motion.steps
-            if steps := abs(motion.steps - before.get(label.key, motion.steps)):
+        covariances, rows, before = self.covariances, slice(1, len(tracks.labels) + 1), self._steps
+        covariances.delay[rows], covariances.gain[rows] = tracks.delay, tracks.gain
+        self._steps = {label.key: steps for label, steps in zip(tracks.labels, tracks.steps, strict=True)}
+        for k, (key, so_far) in enumerate(self._steps.items(), 1):
+            if steps := abs(so_far - before.get(key, so_far)):
                 covariances.loosen(k, steps)
                 self.reverberation.loosen(k, steps)
+
+    def trust(self, weights: list[float]) -> None:
+        self.covariances.learning[: len(weights)] = weights
 
     def regroup(self) -> None:
         refresh(self.covariances, self.frame, 1)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rtstf.engine.frame import Frame
 from rtstf.engine.frontend.selection import Selection
 from rtstf.engine.frontend.stft import Fourier
 from rtstf.engine.simd.kernels import kernel
@@ -11,7 +12,6 @@ from rtstf.engine.simd.lanes import complex_row, interleave, pair
 from rtstf.engine.simd.options import WIDTH
 from rtstf.engine.simd.records import Ints, Record
 from rtstf.engine.snapshot import MOST_TRACKS
-from rtstf.engine.spatial.frame import Frame
 from rtstf.engine.voices import RESIDUAL_ROW, ROWS, Voice
 
 

@@ -3,6 +3,7 @@
 This is the local Gaussian model of Duong, Vincent and Gribonval (2010).
 """
 
+from rtstf.engine.frame import Frame
 from rtstf.engine.frontend.stft import TINY
 from rtstf.engine.simd.hermitian import diagonal, dot, factor, invert, outer, solve
 from rtstf.engine.simd.kernels import inline, kernel
@@ -11,7 +12,6 @@ from rtstf.engine.simd.options import WIDTH
 from rtstf.engine.simd.records import Floats2, Record, zeros
 from rtstf.engine.spatial.cacgmm import Cacgmm
 from rtstf.engine.spatial.covariances import Covariances
-from rtstf.engine.spatial.frame import Frame
 from rtstf.engine.spatial.points import Points
 
 

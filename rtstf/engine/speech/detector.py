@@ -3,17 +3,19 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from rtstf.engine.frame import Frame
 from rtstf.engine.frontend.stft import Framing
-from rtstf.engine.spatial.frame import Frame
 from rtstf.engine.speech.features import Features, correlate_ripples, describe, frames_a_step
 from rtstf.engine.speech.network import Layers, Network, infer, trained
 
 
 class SpeechDetector:
-    """Two probabilities for each class of a frame, the background among them. docs/training.md defines them.
+    """`outputs` has four probabilities for each class, the background among them. docs/training.md defines them.
 
-    `speech[k]`: the class holds a good part of someone's voice right now.
-    `voice[k]`: what it has held lately is a person, and no other class holds more of that person.
+    speech: the class holds a good part of someone's voice right now.
+    person: what it has held lately is a person, and no other class holds more of that person.
+    human: the share of its sound right now that is anyone's speech.
+    shared: another track's class has lately held much of the same person.
     """
 
     def __init__(self, frame: Frame, framing: Framing, layers: Layers | None = None) -> None:
@@ -21,7 +23,7 @@ class SpeechDetector:
         self._network = Network(layers or trained(), len(frame.voices))
         self._every, self._frames = frames_a_step(framing), 0
         self.step_s = self._every * framing.hop_s  # between new values
-        self.speech, self.voice = self._network.speech, self._network.voice
+        self.outputs = self._network.outputs
 
     def step(self) -> bool:
         """Hear the frame that was just demixed. Return whether the probabilities are new."""
@@ -31,7 +33,7 @@ class SpeechDetector:
         if describe(self._features, self._frame):
             infer(self._network, self._features.inputs, self._frame.classes)
         else:
-            self.speech[:] = self.voice[:] = 0
+            self.outputs[:] = 0
         return True
 
     def likeness(self, one: int, other: int) -> float:
@@ -40,4 +42,4 @@ class SpeechDetector:
 
     def by_class(self) -> list[NDArray[np.float32]]:
         """The arrays that have a row for each class. A class whose rows are zero starts afresh."""
-        return [self.speech, self.voice, self._network.state, *self._features.by_class()]
+        return [self.outputs, self._network.state, *self._features.by_class()]

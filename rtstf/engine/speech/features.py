@@ -10,6 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from rtstf.engine.frame import Frame
 from rtstf.engine.frontend.stft import TINY, Framing
 from rtstf.engine.simd.kernels import inline, kernel
 from rtstf.engine.simd.lanes import (
@@ -28,7 +29,6 @@ from rtstf.engine.simd.lanes import (
 )
 from rtstf.engine.simd.options import WIDTH
 from rtstf.engine.simd.records import Floats1, Floats2, Ints, Record, zeros
-from rtstf.engine.spatial.frame import Frame
 
 STEP_S = 0.032
 POINTS, POINT_HZ, FIRST_POINT = 256, 15.625, 3  # the grid

@@ -12,8 +12,9 @@ from rtstf.engine.frontend.stft import round_up
 from rtstf.engine.simd.kernels import inline, kernel
 from rtstf.engine.simd.lanes import Lanes, exp2, maximum, minimum, row
 from rtstf.engine.simd.options import WIDTH
-from rtstf.engine.simd.records import Floats1, Floats2, Floats3, Record, zeros
+from rtstf.engine.simd.records import Floats2, Floats3, Record, zeros
 
+OUTPUTS = ("speech", "person", "human", "shared")
 LAYERS = ("first", "gates", "head", "last")  # each is `(inputs + 1, outputs)`, with the biases in its last row
 Weights = Mapping[str, NDArray[np.floating]]
 
@@ -44,15 +45,14 @@ class Network(Record):
     """Classes go through in pairs, which share each load of a weight, so the arrays have an even number of rows."""
 
     layers: Layers
-    speech: Floats1  # (classes,)
-    voice: Floats1  # (classes,)
+    outputs: Floats2  # (classes, 4)
     state: Floats2  # (classes, first + 2 hidden): the first layer's outputs, the hidden state and the cells
     sums: Floats2  # (classes, 4 hidden): scratch
     head: Floats2  # (classes, head): scratch
 
     def __init__(self, layers: Layers, capacity: int) -> None:
         rows, hidden = round_up(capacity, 2), layers.head.shape[1] - 1
-        self.layers, self.speech, self.voice = layers, zeros(capacity), zeros(capacity)
+        self.layers, self.outputs = layers, zeros(capacity, len(OUTPUTS))
         self.state = zeros(rows, len(layers.first) * WIDTH + 2 * hidden)
         self.sums, self.head = zeros(rows, 4 * hidden), zeros(rows, len(layers.head) * WIDTH)
 
@@ -98,4 +98,5 @@ def infer(n: Network, inputs: Floats2, classes: int) -> None:
     _dense(layers.last, n.head, 0, n.sums, classes, -math.inf)
     for k in range(classes):
         row(n.sums, k)[0] = _sigmoid(row(n.sums, k)[0])
-        n.speech[k], n.voice[k] = n.sums[k, 0], n.sums[k, 1]
+        for i in range(n.outputs.shape[1]):
+            n.outputs[k, i] = n.sums[k, i]

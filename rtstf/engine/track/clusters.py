@@ -178,7 +178,7 @@ def _novelty(p: Clusters, n: int, b: Tdoa) -> tuple[float, float]:
 
 
 @kernel
-def associate(p: Clusters, b: Tdoa, now: float, boost: float) -> int:
+def associate(p: Clusters, b: Tdoa, now: float, urgent: bool) -> int:
     """Add the estimate to the nearest cluster, or to a new one. Return it if it may be a new track, or else −1."""
     tuning = p.tuning
     for m in range(len(b.gain)):
@@ -208,10 +208,10 @@ def associate(p: Clusters, b: Tdoa, now: float, boost: float) -> int:
     p.roused = 0
     for other in range(CLUSTERS):
         p.roused |= int(p.support[other] > tuning.waking_support) << other
-    if b.pooling and not boost:
-        novelty *= tuning.x9
+    if b.pooling and not urgent:
+        novelty *= tuning.pool_trust
     p.evidence[n] += novelty * risen
-    p.mass[n] += novelty + boost
+    p.mass[n] += novelty + tuning.urgent_mass * urgent
     if novelty * risen > tuning.heard:
         p.heard[n] = now
     if p.held[n]:

@@ -31,7 +31,10 @@ class TalkerStreams:
     def take(self, talkers: int) -> Block:
         """The next `(frames, talkers)`, aligned with the input, as far as all their voices are settled."""
         hop, hops = self._transform.framing.hop, self._hops
-        ready = next((n for n, parts in enumerate(hops) if any((o := v.owner()) and o.kind == "provisional" for v, _ in parts)), len(hops))
+        ready = next(
+            (n for n, parts in enumerate(hops) if any((o := v.owner()) and o.kind == "provisional" for v, _ in parts)),
+            len(hops),
+        )
         end = max(
             self._given, min(self._start + ready * hop, self._transform.position - self._transform.framing.latency)
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from rtstf.engine.frontend.selection import Selection
 from rtstf.engine.localise.tdoa import Tdoa
-from rtstf.engine.snapshot import MOST_TRACKS, Label, Motion, Snapshot
+from rtstf.engine.snapshot import MOST_TRACKS, REVIEW_S, Label, Snapshot
 from rtstf.engine.track.clusters import Clusters, associate, distance
 from rtstf.engine.tuning import Tuning
 from rtstf.engine.voices import Voice
@@ -25,7 +25,7 @@ class Track:
     awake: bool = True
     stirred: float = -math.inf  # when it last woke, or had onsets from its direction
     spoke: float = -math.inf  # when its class last held speech
-    share: float = 0.0  # of the energy, lately
+    share: float = 0.0  # of the energy, lately, in sound that is not speech
     steps: int = 0
     counted_steps: int = 0  # of its cluster, at the last review
     pace: float = 0.0  # recent steps
@@ -50,16 +50,14 @@ class Tracker:
     def snapshot(self) -> Snapshot:
         clusters, tracks, tuning, now = self.clusters, self.tracks.values(), self._tuning, self._reviewed
         crowded = sum(track.awake and track.settled for track in tracks) >= len(self.selection)
-        labels, motion, rows = [], [], []
+        labels, rows = [], [track.cluster for track in tracks]
         for track in tracks:
             settled = track.settled
             doubtful = crowded and not track.voice and now > track.born + tuning.trial_s
             presence = tuning.doubtful if doubtful else float(track.awake)
             labels.append(Label(track.key, track.voice, track.reference, presence, settled))
-            motion.append(Motion(track.steps, not track.talks or clusters.heard.item(track.cluster) > now - tuning.absent_s))
-            rows.append(track.cluster)
         delay, gain = clusters.delay.take(rows, 0), clusters.gain.take(rows, 0)
-        return Snapshot(self.selection, tuple(labels), tuple(motion), delay, gain)
+        return Snapshot(self.selection, tuple(labels), tuple([track.steps for track in tracks]), delay, gain)
 
     def references(self) -> set[int]:
         return {track.reference for track in self.tracks.values()}
@@ -90,9 +88,12 @@ class Tracker:
         for track in self.tracks.values():
             self._choose_reference(track)
 
-    def observe(self, estimate: Tdoa, now: float, boost: float = 0.0) -> bool:
-        """Take in one of the localiser's estimates. Return whether the tracks changed."""
-        cluster, news = associate(self.clusters, estimate, now, boost), False
+    def observe(self, estimate: Tdoa, now: float, *, urgent: bool = False) -> bool:
+        """Take in one of the localiser's estimates. Return whether the tracks changed.
+
+        An `urgent` one may be of speech that has no track, and counts for more.
+        """
+        cluster, news = associate(self.clusters, estimate, now, urgent), False
         if self.clusters.roused:
             for track in self.tracks.values():
                 if self.clusters.roused >> track.cluster & 1:
@@ -116,7 +117,7 @@ class Tracker:
                 continue
             if track.talks:
                 track.awake = now < max(track.spoke + tuning.sleep_s, track.stirred + tuning.stirred_s)
-            clusters.wary[cluster] = track.talks and now > track.spoke + tuning.pause_s
+            clusters.wary[cluster] = track.talks and now > track.spoke + REVIEW_S
             steps = clusters.steps.item(cluster) - track.counted_steps
             track.steps, track.counted_steps = track.steps + steps, track.counted_steps + steps
             track.pace = track.pace * (fading if clusters.heard.item(cluster) > now - tuning.pause_s else 1.0) + steps
@@ -130,7 +131,7 @@ class Tracker:
         for apart, track in sorted(others, key=lambda pair: pair[0]):
             reach = tuning.far if track.pace > tuning.walking_steps else tuning.near
             if apart < reach and clusters.heard[track.cluster] < min(clusters.born[cluster], now - tuning.pause_s):
-                return self.wake(track, now) | self._move(track, cluster, apart)
+                return self.wake(track, now) | self._move(track, cluster, apart, now)
             if apart < tuning.near:
                 clusters.mass[cluster] *= 0.5
                 return self.wake(track, now)
@@ -153,10 +154,11 @@ class Tracker:
     def _weight(self, track: Track) -> float:
         return self.clusters.mass.item(track.cluster) + self._tuning.share_mass * track.share**2
 
-    def _move(self, track: Track, cluster: int, apart: float) -> bool:
+    def _move(self, track: Track, cluster: int, apart: float, now: float) -> bool:
         """The track went to another cluster while it paused."""
         clusters = self.clusters
-        if track.settled and clusters.evidence[cluster] < self._tuning.move_evidence:
+        silent = track.talks and track.spoke < now - REVIEW_S  # so it is a noise that has turned up beside them
+        if silent or (track.settled and clusters.evidence[cluster] < self._tuning.move_evidence):
             return False
         clusters.release(track.cluster)
         clusters.held[cluster], track.cluster, track.counted_steps = True, cluster, clusters.steps.item(cluster)
@@ -181,7 +183,11 @@ class Tracker:
         gains = [0.0 if unsure else abs(gain) for gain, unsure in slots]
         enough = max(gains) / self._tuning.own_microphone
         for preferred in track.reference, self.common:
-            if preferred in microphones and not self.selection.lag(preferred) and gains[microphones.index(preferred)] >= enough:
+            if (
+                preferred in microphones
+                and not self.selection.lag(preferred)
+                and gains[microphones.index(preferred)] >= enough
+            ):
                 track.reference = preferred
                 return
         strong = [m for m, gain in enumerate(gains) if gain >= enough]
