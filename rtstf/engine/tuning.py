@@ -117,11 +117,13 @@ class Tuning(Record):
     x2: float = 0.001
     conviction_s: float = 0.4  # the evidence that makes one,
     brief_conviction_s: float = 0.13  # or that does once the speech is over,
+    conviction_rate: float = 0.3  # if it is this share of the speech,
     sure_conviction_s: float = 0.7  # and that makes a noise's track theirs
     conviction_memory_s: float = 2.0
     doubt_when_full: float = 2.0  # it takes this many times more if all who were promised are there,
     noise_doubt: float = 2.0  # in a noise's class,
     alike_doubt: float = 2.0  # in one that sounds like another,
+    relay_doubt: float = 3.5  # if a surer track was born during its speech,
     near_doubt: float = 6.0  # and beside a talker, falling to 1
     clear: float = 0.47  # at this distance
     noise_s: float = 0.4  # a class is a noise's if it has held this much other sound,
@@ -142,6 +144,7 @@ class Tuning(Record):
     silent_trust: float = 0.1  # the least weight of what a talker's class learns,
     stray_distrust: float = 0.9  # and the most by which speech lessens that of any other class
     sound_share: float = 0.15  # of the energy, for a sound that is not speech to get an output,
+    same_sound: float = 0.3  # and the distance within which it is part of another
     sound_memory_s: float = 1.0
     louder: float = 2.5  # and the factor by which it must exceed another, to take that one's
 

@@ -116,12 +116,13 @@ class Census:
         needed = tuning.same_talkers_s if one.talks and other.talks else tuning.same_s
         self._same[pair] = max(self._same[pair] + self._step_s * first.speech * second.speech * excess, -needed)
         if self._same[pair] > needed:
-            (keeper, _), (leaver, track) = sorted(
+            (keeper, kept), (leaver, track) = sorted(
                 [(one.voice, one), (other.voice, other)],
-                key=lambda pair: (pair[0].talker or math.inf, -self._cases[pair[1].key].conviction),
+                key=lambda pair: (pair[0].talker or math.inf, self._holds_noise(pair[1]), -self._cases[pair[1].key].conviction),
             )
             joins = leaver.talker or (keeper.talker and not self._holds_noise(track))
-            leaver.heir, self._cases[track.key].conviction = keeper, 0.0
+            case, own = self._cases[kept.key], self._cases[track.key]
+            leaver.heir, case.conviction, own.conviction = keeper, max(case.conviction, own.conviction), 0.0
             self._hand_over(leaver, keeper if joins else None)
 
     def _examine(self, track: Track, verdict: Verdict, now: float) -> Voice | None:
@@ -136,13 +137,13 @@ class Census:
             speech * max(0.0, person - tuning.likely_person) / (1 - tuning.likely_person) * (1 - tuning.x1 * shared)
         )
         case.conviction += step * (evidence - case.conviction / tuning.conviction_memory_s)
-        case.noise_s += step * (share * (1 - verdict.human) - case.noise_s / tuning.noise_memory_s)
+        case.noise_s += step * (share * (1 - verdict.human) * (1 - person) - case.noise_s / tuning.noise_memory_s)
         track.share += (share * (1 - verdict.human) - track.share) * step / tuning.sound_memory_s
         self.searching |= speech > tuning.search_speech and self._holds_noise(track)
         if track.voice and track.voice.kind == "closed":
             track.voice, self._changed = None, True
         if (voice := track.voice) and voice.kind == "sound":
-            voice.activity, voice.loudness = float(share > tuning.sound_share), track.share
+            voice.activity, voice.loudness = max(voice.activity, share > tuning.sound_share), max(voice.loudness, track.share)
             if case.conviction < tuning.conviction_s:
                 return voice
             self._hand_over(voice, None)
@@ -155,7 +156,9 @@ class Census:
         if voice := track.voice:
             self._follow(track, voice, speech, now)
         elif self._config.told and track.share > tuning.sound_share and track is not self._background:
-            track.voice = self._register.open_sound(track.reference, track.share, tuning.louder)
+            sounds = (other for other in self._tracker.tracks.values() if other.settled and not other.talks)
+            twin = next((other.voice for other in sounds if self._tracker.apart(track, other) < tuning.same_sound), None)
+            track.voice = twin or self._register.open_sound(track.reference, track.share, tuning.louder)
             self._changed |= bool(track.voice)
         return track.voice if track.settled or now < case.routed else None
 
@@ -182,7 +185,10 @@ class Census:
             self._settle(track, voice)
 
     def _decide(self, track: Track, voice: Voice, conviction_s: float, now: float) -> None:
-        if self._cases[track.key].conviction > conviction_s * self._doubt(track, min(now, track.spoke)):
+        """Its speech is over, or has gone on for too long. With nobody to inherit it, less evidence will do."""
+        case = self._cases[track.key]
+        needed = max(conviction_s * self._doubt(track, min(now, track.spoke)), self._tuning.conviction_rate * min(case.speech_s, 2))
+        if case.conviction > (needed if voice.heir and voice.heir.owner() else conviction_s):
             self._settle(track, voice)
         else:
             self._hand_over(voice, None)
@@ -190,18 +196,22 @@ class Census:
     def _doubt(self, track: Track, now: float) -> float:
         """How many times the usual conviction it takes to call this class a new talker."""
         tuning, tracker = self._tuning, self._tracker
-        doubt = tuning.doubt_when_full if self._config.told and len(self.talkers) >= self._config.columns else 1.0
-        doubt *= tuning.noise_doubt if self._holds_noise(track) else 1.0
         if track is self._background:
-            return math.inf if self.talkers else doubt
+            return math.inf if self.talkers else tuning.noise_doubt
+        doubts = [1.0, tuning.noise_doubt * self._holds_noise(track)]
         if rivals := [other for other in tracker.tracks.values() if other.talks]:
             nearest = min(rivals, key=lambda other: tracker.apart(track, other))
             if (closeness := 1 - tracker.apart(track, nearest) / tuning.clear) > 0:
-                doubt *= 1 + (tuning.near_doubt - 1) * closeness
+                doubts.append(1 + (tuning.near_doubt - 1) * closeness)
                 self._changed |= tracker.wake(nearest, now)  # so that the two compete for the speech
         if any(evidence > 0 for pair, evidence in self._same.items() if track.key in pair):
-            doubt *= tuning.alike_doubt
-        return doubt
+            doubts.append(tuning.alike_doubt)
+        opened, evidence = self._cases[track.key].opened, tracker.clusters.evidence
+        for other in tracker.tracks.values():  # its speech may have passed to a track with a better direction
+            if other.voice and opened < other.born < track.spoke + tuning.rescue_s and other.spoke >= track.spoke:
+                doubts.append(tuning.relay_doubt * (evidence.item(other.cluster) > evidence.item(track.cluster)))
+        full = self._config.told and len(self.talkers) >= self._config.columns
+        return max(doubts) * (tuning.doubt_when_full if full else 1.0)
 
     def _likeliest(self, track: Track, case: Case) -> Voice | None:
         """Whoever spoke along with it, or else the nearest talker, or else the last to speak."""
