@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from rtstf.results.profile import Profile
     from rtstf.separator import Separator
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Error",
     "Event",

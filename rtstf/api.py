@@ -1,16 +1,16 @@
 """`rtstf.separate`: a whole recording in memory."""
 
+import logging
 import os
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from rtstf.arrays import as_array, as_block, whole
+from rtstf.arrays import as_array, as_block, joined, whole
 from rtstf.audio.reading import block_frames
+from rtstf.batch.outputs import residual_of
 from rtstf.batch.separation import Separation
 from rtstf.engine.blocks import Block
 from rtstf.engine.findings import Talker
@@ -27,9 +27,10 @@ class Result:
 
     audio: Block = field(repr=False)  # (frames, sources), aligned with the input
     rate: int
-    talkers: tuple[Talker, ...]  # the sources that were found; with `sources` given, any later columns are silent
+    talkers: tuple[Talker, ...]  # everyone who was found, and with `sources` given, the other sounds that got a column
     report: dict[str, Any] = field(repr=False)  # what report.json holds, less what concerns files
     profile: Profile = field(repr=False)  # what was learned of the room, for a warm start
+    residual: Block | None = field(default=None, repr=False)  # (frames, the report's residual channels), if asked for
 
     @property
     def segments(self) -> list[list[Segment]]:
@@ -58,7 +59,8 @@ def separate(
     its latency. `options` are a preset's keys, such as `channels="2-5"`, `filter="linear"` or `max_reduction=12`.
     """
     warm_start, path = (profile, None) if isinstance(profile, Profile) else (None, profile)
-    settings = resolve(resolve(preset, sources=sources, profile=path, **options), separate={"causal": causal})
+    table = {"causal": causal, "residual": options.get("residual")}
+    settings = resolve(resolve(preset, sources=sources, profile=path, **options), separate=table)
     if settings.save_profile:
         check_savable(settings.save_profile)
     samples, rate = as_array(audio), whole("rate", rate)
@@ -70,13 +72,17 @@ def separate(
         return (as_block(samples[start : start + size]) for start in range(0, len(samples), size))
 
     separation = Separation(read, rate, samples.shape[1], settings, warm_start)
-    blocks = deque(separation.blocks())
-    report = separation.report().as_dict()
-    separated, done = np.zeros((len(samples), len(report["sources"])), np.float32), 0
-    while blocks:
-        block = blocks.popleft()[:, : separated.shape[1]]
-        separated[done : done + len(block), : block.shape[1]], done = block, done + len(block)
+    separated = joined(separation.blocks())
+    report, residual = separation.report(), None
+    if separated.shape[1] != len(report.sources):
+        separated = joined([separated[:, : len(report.sources)]], len(report.sources))
+    if report.residual:
+        size = block_frames(samples.shape[1])
+        rests = (residual_of(b, separated[n * size :][:size].T, report) for n, b in enumerate(separation.input()))
+        residual = joined(rests, len(report.residual.channels))
+    for warning in report.warnings or ():
+        logging.getLogger("rtstf").warning(warning)
     learned = separation.findings.profile()
     if settings.save_profile:
         learned.save(settings.save_profile)
-    return Result(separated, rate, separation.findings.talkers, report, learned)
+    return Result(separated, rate, separation.findings.talkers, report.as_dict(), learned, residual)

@@ -1,5 +1,7 @@
 """Callers' arrays, checked and made into blocks."""
 
+from collections import deque
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -39,6 +41,16 @@ def as_block(samples: NDArray[Any]) -> Block:
         samples = (samples - (half if samples.dtype.kind == "u" else 0.0)) / half
     with np.errstate(over="ignore"):
         return np.array(samples, np.float32, order="C")
+
+
+def joined(blocks: Iterable[Block], width: int = 0) -> Block:
+    """Put blocks end to end, at least `width` wide, with silence in the columns that the narrower ones lack."""
+    left, done = deque(blocks), 0
+    audio = np.zeros((sum(map(len, left)), max([width, *(block.shape[1] for block in left)])), np.float32)
+    while left:
+        block = left.popleft()  # so that a long recording is never in memory twice
+        audio[done : done + len(block), : block.shape[1]], done = block, done + len(block)
+    return audio
 
 
 def whole(name: str, number: Any) -> int:

@@ -1,13 +1,15 @@
 """Will a recording separate, and why not? It is measured, run through the engine, and judged."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import accumulate, combinations
 
 import numpy as np
 
 from rtstf import stf
-from rtstf.analysis.meters import Levels, Sample, Spectrogram
+from rtstf.analysis.meters import Levels, Sample, Spectrogram, widened
+from rtstf.analysis.outcome import LEFT_OUT, left_out, shared_sound
 from rtstf.analysis.source_sets import SourceSet
 from rtstf.audio.tracks import Tracks
 from rtstf.batch.separation import Separation
@@ -39,11 +41,12 @@ class Channel:
 
 @dataclass(frozen=True)
 class SourceSummary:
-    source: int
+    source: int | None
+    talker: int | None
     channel: int
     azimuth: float | None
-    delays_ms: tuple[float, ...]
-    gains_db: tuple[float, ...]
+    delays_ms: list[float | None]  # None where a microphone is not in use, or no direction was found
+    gains_db: list[float | None]
     segments: list[tuple[float, float]]
 
 
@@ -71,7 +74,7 @@ class Diagnosis:
 
 @dataclass(frozen=True)
 class Picture:
-    """Power as `(columns, bins)` for the mixture, and as `(sources, columns, bins)` for the sources found."""
+    """Power as `(columns, bins)` for the mixture, and as `(sources, columns, bins)` for the outputs."""
 
     mixture: Floats
     sources: Floats
@@ -89,26 +92,32 @@ def diagnose(tracks: Tracks, settings: Settings, references: SourceSet | None = 
             f"{tracks.frames} at {rate} Hz: give the true sources of this recording"
         )
     separation = Separation(tracks.blocks, rate, tracks.channels, settings)
-    separated = Spectrogram(rate, tracks.frames, settings.columns)
+    separated, outputs = Spectrogram(rate, tracks.frames, 0), Sample(rate, tracks.frames, tracks.channels)
     for block in separation.blocks():
         separated.feed(block)
+        outputs.feed(block)
     report, talkers = separation.report(), separation.findings.talkers
+    count = len(report.sources)
+    separated.widen(count)
     ignored = separation.findings.ignored_channels
     healthy = [m for m in microphones if m + 1 not in ignored] or list(microphones)
     heard_at = sorted({talker.channel - 1 for talker in talkers}) or healthy[:1]
 
     levels, mixed = Levels(tracks.channels), Spectrogram(rate, tracks.frames, len(heard_at))
-    sample = Sample(rate, tracks.frames, len(healthy))
-    for block in tracks.blocks():
+    sample = Sample(rate, tracks.frames, tracks.channels)
+    for block in separation.input():
         clean = np.nan_to_num(block, posinf=0, neginf=0)
         levels.feed(clean)
         mixed.feed(clean[:, heard_at])
-        sample.feed(clean[:, healthy])
+        sample.feed(clean)
 
     channels = _channels(levels, microphones, report)
     used = [microphones.index(m) for m in healthy]
     fatal = list(_fatal(levels, healthy, talkers))
-    reasons = fatal or list(_doubts(channels, talkers, used, tracks.frames / rate, settings))
+    reasons = fatal or [
+        *_faults(report, separated, left_out(sample.values, widened(outputs.values, count, 1)[:, :count], report)),
+        *_doubts(channels, talkers, used, report, settings),
+    ]
     diagnosis = Diagnosis(
         rate=rate,
         frames=tracks.frames,
@@ -116,15 +125,16 @@ def diagnose(tracks: Tracks, settings: Settings, references: SourceSet | None = 
         reasons=reasons,
         notes=[*_notes(report), *tracks.faults()],
         channels=channels,
-        sources=[
-            SourceSummary(
-                t.source, t.channel, t.azimuth, t.delays_ms, t.gains_db, report.sources[t.source - 1].segments
-            )
-            for t in talkers
-        ],
-        windows=list(_windows(sample, rate, references)),
+        sources=[_summarised(talker, report) for talker in talkers],
+        windows=list(_windows(sample, healthy, rate, references)),
     )
-    return diagnosis, Picture(mixed.power.mean(axis=0), separated.power[[t.source - 1 for t in talkers]], mixed.top_hz)
+    return diagnosis, Picture(mixed.power.mean(axis=0), separated.power[:count], mixed.top_hz)
+
+
+def _summarised(t: Talker, report: Report) -> SourceSummary:
+    delays, gains = ([v if math.isfinite(v) else None for v in values] for values in (t.delays_ms, t.gains_db))
+    segments = report.sources[t.source - 1].segments if t.source else []
+    return SourceSummary(t.source, t.talker, t.channel, t.azimuth, delays, gains, segments)
 
 
 def likeness(one: Talker, other: Talker, used: list[int]) -> float:
@@ -166,35 +176,55 @@ def _fatal(levels: Levels, healthy: list[int], talkers: tuple[Talker, ...]) -> I
         yield "only one source was found: there is one talker, or all are in one direction, so move them apart"
 
 
+def _faults(report: Report, separated: Spectrogram, missed: float) -> Iterator[str]:
+    """What is wrong with the outputs themselves."""
+    yield from report.warnings or ()
+    yield from shared_sound(separated)
+    if missed > LEFT_OUT:
+        yield (
+            f"sound that comes and goes, with {missed:.0%} of the outputs' energy, is on none of them: it is speech, "
+            "echo or clatter, so listen to `separate --residual`"
+        )
+
+
 def _doubts(
-    channels: list[Channel], talkers: tuple[Talker, ...], used: list[int], seconds: float, settings: Settings
+    channels: list[Channel], talkers: tuple[Talker, ...], used: list[int], report: Report, settings: Settings
 ) -> Iterator[str]:
     if settings.sources and len(talkers) < settings.sources:
         yield f"only {len(talkers)} of the {settings.sources} sources were found: the others are silent or too close"
+    for talker in talkers:
+        if not np.isfinite(talker.delays_ms).any():
+            yield f"source {talker.source} has no steady direction, so it may hold several people: move nearer"
     for one, other in combinations(talkers, 2):
         if likeness(one, other, used) > ALIKE:
             yield (
                 f"sources {one.source} and {other.source} reach the microphones in nearly the same way: "
                 "move the talkers or the microphones further apart"
             )
-    if len(talkers) > len(used):
-        yield f"{len(talkers)} sources share {len(used)} microphones, so some will leak: add microphones"
+    if len(talkers) > len(used) and (most := _most_at_once(report)) > len(used):
+        yield f"{most} sources sound at once on {len(used)} microphones, so some will leak: add microphones"
     for channel in channels:
         if channel.state == "ok" and channel.clipped > CLIPPED_SHARE:
             yield f"channel {channel.channel} is clipped on {channel.clipped:.0%} of its samples: lower its gain"
-    if seconds < BRIEF_S:
+    if (seconds := report.frames / report.rate) < BRIEF_S:
         yield f"{seconds:.1f} s are little to learn the room from: record longer, or give a --profile"
+
+
+def _most_at_once(report: Report) -> int:
+    edges = sorted(edge for s in report.sources for start, end in s.segments for edge in ((start, 1), (end, -1)))
+    return max(accumulate(step for _, step in edges), default=0)
 
 
 def _notes(report: Report) -> Iterator[str]:
     for entry in report.ignored_channels:
         yield f"channel {entry.channel} was left out, for all or part of the time: {entry.reason}"
+    yield from report.alignments
     if report.bad_samples:
         yield f"{report.bad_samples} NaN or infinite samples were taken as silence"
 
 
-def _windows(sample: Sample, rate: int, references: SourceSet | None) -> Iterator[Window]:
-    mixture = (sample.values - sample.values.mean(axis=0)).astype(np.float32)
+def _windows(sample: Sample, healthy: list[int], rate: int, references: SourceSet | None) -> Iterator[Window]:
+    mixture = sample.values[:, healthy] - sample.values[:, healthy].mean(axis=0, dtype=np.float64).astype(np.float32)
     true = references.values[sample.at] if references else None
     for window_ms in WINDOWS_MS if mixture.any() else ():
         transform = stf.Transform(2 * round(rate * window_ms / 2000))

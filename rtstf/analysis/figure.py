@@ -10,7 +10,7 @@ from rtstf.analysis.diagnosis import Diagnosis, Picture
 from rtstf.stf.transforms import Floats
 from rtstf.text import one_line
 
-COLOURS = np.array([colormaps["tab10"](k)[:3] for k in (0, 1, 2, 3, 4, 5, 6, 9)])
+COLOURS = np.array([colormaps["tab20"](2 * k + pale)[:3] for pale in (0, 1) for k in (0, 1, 2, 3, 4, 5, 6, 9)])
 NOBODY = np.array([0.45, 0.45, 0.45])  # grey, where no source holds `LEAST_SHARE` of the mixture
 LEAST_SHARE = 0.1
 RANGE_DB = 45  # from full colour to white
@@ -26,7 +26,7 @@ def draw(diagnosis: Diagnosis, picture: Picture, title: str, path: Path) -> None
     above.set_ylabel("Frequency (kHz)")
     for row, source in enumerate(diagnosis.sources):
         spans = [(start, end - start) for start, end in source.segments]
-        below.broken_barh(spans, (row - 0.35, 0.7), color=COLOURS[row])
+        below.broken_barh(spans, (row - 0.35, 0.7), color=COLOURS[(source.source or 1) - 1])
     names = [f"Source {s.source}" + ("" if s.azimuth is None else f", {s.azimuth:.0f}°") for s in diagnosis.sources]
     below.set_yticks(range(rows), names or ["No source"])
     below.set(xlabel="Time (s)", xlim=(0, seconds), ylim=(rows - 0.4, -0.6))

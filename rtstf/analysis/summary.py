@@ -31,8 +31,8 @@ def _parts(diagnosis: Diagnosis) -> Iterator[str]:
             [
                 [
                     *(s.source, s.channel, s.azimuth, float(sum(end - start for start, end in s.segments))),
-                    " ".join(f"{delay:+z.3f}" for delay in s.delays_ms),
-                    " ".join(f"{gain:+z.1f}" for gain in s.gains_db),
+                    " ".join("-" if delay is None else f"{delay:+z.3f}" for delay in s.delays_ms),
+                    " ".join("-" if gain is None else f"{gain:+z.1f}" for gain in s.gains_db),
                 ]
                 for s in diagnosis.sources
             ],

@@ -19,12 +19,13 @@ from rtstf.batch.separation import Separation
 from rtstf.errors import Error
 from rtstf.results.names import REPORT_NAME, RTTM_NAME, results_in
 from rtstf.results.publishing import draft_of, publish, sweep
-from rtstf.results.report import InputEntry, Report, ResidualEntry
+from rtstf.results.report import InputEntry, Report
 from rtstf.results.sources import SourceFiles
 from rtstf.settings import resolve
 from rtstf.settings.schema import Settings
 from rtstf.text import counted
 
+OLD_CAP = 4  # the default of max_sources in 0.1.0
 SAME_LENGTH_S = 0.1  # decoders differ by less, in the padding that they keep
 
 
@@ -81,7 +82,8 @@ def settled(job: Job) -> JobOutcome | None:
         obstacle = "results, and a profile needs a new run"
     else:
         sweep(job.folder)
-        message = f"{job.folder} already holds the results of {job.inputs[0]}; --overwrite does it again"
+        maker = "" if report.version == __version__ else f", from rtstf {report.version}"
+        message = f"{job.folder} already holds the results of {job.inputs[0]}{maker}; --overwrite does it again"
         return JobOutcome("skipped", message, tuple(report.warnings or ()))
     return failure(job, f"{job.folder} already holds {obstacle}: add --overwrite to replace them, or choose another -o")
 
@@ -111,9 +113,12 @@ def _was_cut_short(job: Job, report: Report) -> bool:
 
 
 def _same_settings(report: Report, settings: Settings) -> bool:
-    """A setting that is newer than the report is taken to have had its default."""
+    """A setting that is newer than the report is taken to have had its default. 0.1.0's cap may have been its own."""
     try:
-        return resolve(**report.settings).of_results() == settings.of_results()
+        stored = [resolve(**report.settings).of_results()]
+        if report.version == "0.1.0" and stored[0].max_sources == OLD_CAP:
+            stored.append(structs.replace(stored[0], max_sources=None))
+        return settings.of_results() in stored
     except (Error, TypeError):
         return False
 
@@ -150,9 +155,7 @@ def _separate(job: Job, progress: Callable[[float], None] | None) -> JobOutcome:
         order = list(range(1, len(report.sources) + 1))
         if settings.separate.mics:
             order = _by_microphone(report, [index + 1 for index in settings.microphones(tracks.channels)])
-        report, gain = _write_audio(draft, [parts[n - 1] for n in order], tracks, _renumbered(report, order), settings)
-        for part in parts[len(order) :]:
-            part.unlink()
+        report, gain = _write_audio(draft, [parts[n - 1] for n in order], separation, _renumbered(report, order), job)
         warnings = list(_warnings(tracks, report, gain))
         report = structs.replace(report, inputs=inputs, profile_sha256=digest, gain=gain, warnings=warnings)
         report.write(draft, job.folder.name)
@@ -175,27 +178,23 @@ def _by_microphone(report: Report, microphones: list[int]) -> list[int]:
 
 
 def _renumbered(report: Report, order: list[int]) -> Report:
-    events = [e | {"source": order.index(e["source"]) + 1} if e.get("source") in order else e for e in report.events]
+    """Talkers are renumbered with their sources, so that talker k is still in source k."""
+    new = {old: number for number, old in enumerate(order, 1)}
+    events = [e | {key: new[e[key]] for key in ("source", "talker") if e.get(key) in new} for e in report.events]
     return structs.replace(report, sources=[report.sources[number - 1] for number in order], events=events)
 
 
 def _write_audio(
-    draft: Path, parts: list[Path], tracks: Tracks, report: Report, settings: Settings
+    draft: Path, parts: list[Path], separation: Separation, report: Report, job: Job
 ) -> tuple[Report, float]:
     """Give the sources their final form, and add the residual. Return a report that names them, and the gain."""
-    suffix, subtype = FORMATS[settings.separate.format]
+    suffix, subtype = FORMATS[job.settings.separate.format]
     if not report.frames:
         suffix = ".wav"  # FLAC has no way to say that its length is 0
     report = report.with_files(suffix)
-    if settings.separate.residual:
-        heard_at: dict[int, list[Path]] = {}
-        for part, source in zip(parts, report.sources, strict=True):
-            if source.channel:
-                heard_at.setdefault(source.channel, []).append(part)
-        heard_at = dict(sorted(heard_at.items())) or {settings.microphones(tracks.channels)[0] + 1: []}
+    if report.residual:
+        write_residual(draft / "residual.part", separation.input(), parts, report)
         parts = [*parts, draft / "residual.part"]
-        write_residual(parts[-1], tracks, heard_at)
-        report = structs.replace(report, residual=ResidualEntry(f"residual{suffix}", list(heard_at)))
     return report, encode({part: draft / name for part, name in zip(parts, report.audio_files, strict=True)}, subtype)
 
 
@@ -206,6 +205,7 @@ def _warnings(tracks: Tracks, report: Report, gain: float) -> Iterator[str]:
 
         yield from unsynchronised(tracks.files)
     name = tracks.files[0].path
+    yield from (f"{name}: {warning}" for warning in report.warnings or ())
     if not report.frames:
         yield f"{name} holds no audio: its results are empty"
     if report.bad_samples:
@@ -217,6 +217,7 @@ def _warnings(tracks: Tracks, report: Report, gain: float) -> Iterator[str]:
 def _summary(job: Job, report: Report) -> str:
     words = [f"{job.inputs[0]}: {counted(len(report.sources), 'source')} in {job.folder}"]
     words += [f"channel {entry.channel} ignored ({entry.reason})" for entry in report.ignored_channels]
+    words += report.alignments
     if report.front_back_ambiguous:
         words.append("the microphones are in a line, so front and back look alike")
     return "; ".join(words)

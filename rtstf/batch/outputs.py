@@ -1,12 +1,14 @@
 """From float sources to the audio files of one result: the residual, and the integer formats."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from rtstf.audio.files import AudioWriter, Subtype, writing
 from rtstf.audio.reading import AudioFile, block_frames
-from rtstf.audio.tracks import Tracks
+from rtstf.engine.blocks import Block
+from rtstf.results.report import Report
 from rtstf.settings.separate import OutputFormat
 
 FORMATS: dict[OutputFormat, tuple[str, Subtype]] = {
@@ -19,17 +21,22 @@ FORMATS: dict[OutputFormat, tuple[str, Subtype]] = {
 FULL_SCALE = 32767 / 32768  # the largest sample that every integer format holds
 
 
-def write_residual(path: Path, tracks: Tracks, heard_at: dict[int, list[Path]]) -> None:
-    """Write, for each input channel in `heard_at`, that channel less the sources that are heard at it."""
-    size = block_frames(tracks.channels)
-    sources = [[AudioFile(source).blocks(size) for source in paths] for paths in heard_at.values()]
-    with AudioWriter(path, tracks.rate, len(heard_at), frames=tracks.frames) as writer:
-        for block in tracks.blocks():
-            residual = np.nan_to_num(np.take(block, [c - 1 for c in heard_at], axis=1), posinf=0, neginf=0)
-            for column, readers in zip(residual.T, sources, strict=True):
-                for reader in readers:
-                    column -= next(reader)[:, 0]
-            writer.write(residual)
+def residual_of(block: Block, sources: Iterable[Block], report: Report) -> Block:
+    """Return each of the residual's channels of `block`, less the `(frames,)` sources that are heard at it."""
+    channels = report.residual.channels if report.residual else []
+    residual: Block = np.nan_to_num(np.take(block, [c - 1 for c in channels], axis=1), posinf=0, neginf=0)
+    for samples, source in zip(sources, report.sources, strict=True):
+        residual[:, channels.index(source.channel) if source.channel else 0] -= samples
+    return residual
+
+
+def write_residual(path: Path, blocks: Iterable[Block], sources: Sequence[Path], report: Report) -> None:
+    """Write the residual of a recording, from its `blocks` as `Tracks` cuts them and the files of its sources."""
+    width, readers = len(report.residual.channels) if report.residual else 0, None
+    with AudioWriter(path, report.rate, width, frames=report.frames) as writer:
+        for block in blocks:
+            readers = readers or [AudioFile(source).blocks(block_frames(block.shape[1])) for source in sources]
+            writer.write(residual_of(block, (next(reader)[:, 0] for reader in readers), report))
 
 
 def encode(targets: dict[Path, Path], subtype: Subtype) -> float:

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rtstf.audio.distinct import DistinctChannels
+from rtstf.audio.rotation import board_order
 from rtstf.engine.blocks import Block
 from rtstf.limits import check_stream
 from rtstf.results.profile import Profile
-from rtstf.results.report import Report, build_report
+from rtstf.results.report import Report, build_report, source_count
 from rtstf.results.timeline import Timeline
 from rtstf.settings.schema import Settings
 
@@ -30,29 +31,38 @@ class Separation:
         from rtstf.separator import RecordingSeparator  # only now: a refusal should not wait for numba
 
         self._engine = RecordingSeparator(rate, channels, settings, causal=settings.separate.causal, profile=profile)
-        self._timeline = Timeline()
-        self._rate = rate
-        self._settings = settings
-        self._read = read
+        self._timeline = Timeline(by_talker=not settings.cap)
+        self._rate, self._channels, self._settings, self._read = rate, channels, settings.of_results(), read
+        self._sounded = 0  # the last output that held any sound
         self.frames = 0  # separated so far
 
     @property
     def findings(self) -> "RecordingSeparator":
         return self._engine
 
+    def input(self) -> Iterator[Block]:
+        """Read the recording again, with its channels as the report numbers them."""
+        return map(board_order(self._settings, self._rate, self._channels), self._read())
+
     def blocks(self, progress: Callable[[float], None] | None = None) -> Iterator[Block]:
-        """Yield `(frames, columns)`, aligned with the input. `progress` is given the frames of input dealt with."""
+        """Yield `(frames, outputs)`, aligned with the input, and of any width. `progress` is given their frames."""
         for block in self._engine.run(self._read):
             if progress:
                 progress(len(block))
             self._timeline.add(self.findings.events())
             self.frames += len(block)
+            self._sounded += int(np.flatnonzero(block[:, self._sounded :].any(axis=0)).max(initial=-1)) + 1
             yield block
         self._timeline.add(self.findings.events())
 
     def report(self) -> Report:
-        settings = self._settings.of_results()
-        return build_report(self.findings, self._timeline, settings, rate=self._rate, frames=self.frames)
+        """With a cap, a column that nobody holds may still have had words, and then it counts too."""
+        settings, findings = self._settings, self.findings
+        sources = max(source_count(findings, settings), self._sounded)
+        report = build_report(findings, self._timeline, settings, rate=self._rate, frames=self.frames, sources=sources)
+        return (
+            report.with_residual(settings.microphones(self._channels)[0] + 1) if settings.separate.residual else report
+        )
 
 
 def _refuse_mono(read: Read, microphones: tuple[int, ...]) -> None:

@@ -53,6 +53,7 @@ def live(
     max_sources: options.MaxSources = None,
     filter_: options.Filter = None,
     max_reduction: options.MaxReduction = None,
+    residual: options.Residual = None,
     profile: options.Profile = None,
     save_profile: options.SaveProfile = None,
     quiet: options.Quiet = False,
@@ -72,6 +73,7 @@ def live(
         max_sources=max_sources,
         filter=filter_,
         max_reduction=max_reduction,
+        residual=residual,
         profile=profile,
         save_profile=save_profile,
         live={

@@ -32,7 +32,7 @@ def separate(
     format_: Annotated[
         str | None, Option("--format", metavar="FORMAT", help="float (WAV; the default), wav16, wav24, flac16, flac24.")
     ] = None,
-    residual: Annotated[bool | None, Option(help="Also write what belongs to no talker.")] = None,
+    residual: options.Residual = None,
     overwrite: Annotated[bool | None, Option(help="Replace earlier results.")] = None,
     jobs: Annotated[int | None, Option("-j", "--jobs", help="Recordings at a time. One a core by default.")] = None,
     scheduler: Annotated[
@@ -59,6 +59,7 @@ def separate(
         max_sources=max_sources,
         filter=filter_,
         max_reduction=max_reduction,
+        residual=residual,
         profile=profile,
         save_profile=save_profile,
         separate=flags | values,

@@ -21,6 +21,7 @@ class LiveEvent(Event, frozen=True):
     rate: int | None = None
     channels: int | None = None
     sources: int | None = None
+    residual: bool | None = None
     latency_ms: float | None = None
     output_latency_ms: float | None = None
     dropped: dict[str, int] | None = None
@@ -41,10 +42,15 @@ class StreamInfo:
     device: str
     rate: int
     channels: int  # of `LiveBlock.input`
-    columns: int  # of `LiveBlock.audio`
+    sources: int  # the first columns of `LiveBlock.audio`
+    residual: bool  # whether one more follows them
     latency: int  # the engine's, in frames
     timing: Timing
     can_wait: Callable[[], bool]  # whether the input is a recording, which loses nothing by being held up
+
+    @property
+    def columns(self) -> int:
+        return self.sources + self.residual
 
     def latency_ms(self, more_s: float = 0) -> float:
         return round(1000 * (self.latency / self.rate + more_s), 1)
@@ -58,21 +64,29 @@ class StreamInfo:
 class Known:
     """The engine's findings at one moment, which any thread may read."""
 
-    found: tuple[int, ...]
     talkers: tuple[Talker, ...]
     ignored_channels: dict[int, str]
     bad_samples: int
 
     @classmethod
     def of(cls, findings: Findings) -> Self:
-        return cls(findings.found, findings.talkers, dict(findings.ignored_channels), findings.bad_samples)
+        return cls(findings.talkers, dict(findings.ignored_channels), findings.bad_samples)
+
+
+class Stretch(NamedTuple):
+    start: int  # the frames before it
+    audio: NDArray[np.float32]  # (frames, sources)
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.audio)
 
 
 @dataclass(frozen=True)
 class LiveBlock:
     """A stretch of separated audio, which may have no frames, and the events that came with it."""
 
-    audio: NDArray[np.float32]  # (frames, sources)
+    audio: NDArray[np.float32]  # (frames, columns): the sources, and then any residual
     input: NDArray[Any]  # (frames, channels) as they arrived, aligned with `audio`
     start: int  # the frames before this block
     rate: int
@@ -80,6 +94,7 @@ class LiveBlock:
     known: Known
     captured: float = 0  # on the monotonic clock: when the input that completed this block came in
     last: bool = False  # whether it ends the audio
+    settled: Stretch | None = None  # a column for each talker so far, up to a few seconds behind `audio`
 
     @property
     def time(self) -> float:
@@ -89,6 +104,11 @@ class LiveBlock:
     @property
     def frames(self) -> int:
         return len(self.audio)
+
+    @property
+    def lasting(self) -> Stretch:
+        """What goes to the outputs that can grow: the talkers, or where the user gave a cap, the columns."""
+        return self.settled or Stretch(self.start, self.audio)
 
     @property
     def talkers(self) -> tuple[Talker, ...]:

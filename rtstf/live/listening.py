@@ -1,6 +1,7 @@
 """Live separation from Python: `listen` for blocks and events, and `utterances` for whole turns of speech."""
 
 import atexit
+import logging
 import threading
 from collections import deque
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from rtstf.live.outputs.checks import check_outputs
 from rtstf.live.outputs.opening import open_outputs
 from rtstf.live.status import Status
 from rtstf.live.turns import Cutting, Turns, Utterance
+from rtstf.results.remarks import SHARING
 from rtstf.settings import Presets, resolve
 from rtstf.settings.live import LiveSettings
 from rtstf.settings.schema import Settings
@@ -61,7 +63,7 @@ class Listener:
     def __init__(self, loop: LiveLoop, settings: Settings, status: Status) -> None:
         stream = loop.stream
         self.device, self.rate, self.channels = stream.device, stream.rate, stream.channels
-        self.sources, self.latency = stream.columns, stream.latency
+        self.sources, self.latency = stream.sources, stream.latency
         self._loop, self._status, self._mailbox = loop, status, _Mailbox(stream, status)
         self._error: Exception | None = None
         outputs = open_outputs(stream, settings, status)
@@ -70,6 +72,8 @@ class Listener:
 
     def __iter__(self) -> Iterator[LiveBlock]:
         while block := self._mailbox.take():
+            if any(event.event == "output_shared" for event in block.events):
+                logging.getLogger("rtstf").warning(SHARING)
             yield block
         self._thread.join()
         if error := self._error or self._status.failure:
@@ -101,7 +105,7 @@ def listen(
     check_outputs(settings)
     status = Status()
     with closing(open_input(settings, status)) as source:
-        listener = Listener(LiveLoop(source, settings, status), settings, status)
+        listener = Listener(LiveLoop(source, settings, status, growing=True), settings, status)
         atexit.register(listener.stop)  # for a generator that is left half read
         try:
             yield listener

@@ -10,16 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rtstf.audio.rotation import Rotation
 from rtstf.engine.alignment import Aligner
 from rtstf.engine.findings import Event
 from rtstf.errors import Error
 from rtstf.limits import check_stream
-from rtstf.live.blocks import Known, LiveBlock, LiveEvent, Output, StreamInfo
+from rtstf.live.blocks import Known, LiveBlock, LiveEvent, Output, StreamInfo, Stretch
 from rtstf.live.inputs import LiveInput
 from rtstf.live.status import Status
 from rtstf.live.watch import InputWatch
-from rtstf.separator import Separator
+from rtstf.separator import Streaming
 from rtstf.settings.live import STANDARD_STREAM
 from rtstf.settings.schema import Settings
 
@@ -52,32 +51,32 @@ class _Outputs:
 
 
 class LiveLoop:
-    def __init__(self, source: LiveInput, settings: Settings, status: Status) -> None:
+    def __init__(self, source: LiveInput, settings: Settings, status: Status, *, growing: bool = False) -> None:
+        """`growing` asks for each talker's own stream even when nothing is recorded."""
         self._source, self._settings, self._status = source, settings, status
         try:
             microphones = settings.microphones(source.channels)
             check_stream(source.rate, len(microphones))
         except Error as error:
             raise type(error)(f"{source.name}: {error}") from error
-        self._separator = Separator(source.rate, source.channels, preset=settings)
+        self._separator = Streaming(
+            source.rate, source.channels, settings, growing=growing or bool(settings.live.record)
+        )
         self.stream = StreamInfo(
             device=source.name,
             rate=source.rate,
             channels=source.channels,
-            columns=settings.columns,
+            sources=settings.columns,
+            residual=settings.residual,
             latency=self._separator.latency,
             timing=source.timing,
             can_wait=lambda: source.can_wait,
         )
-        self._rotation = None
-        rotating = settings.live.rotating_microphones
-        if rotating and max(microphones) < rotating < source.channels:  # or else the user has picked them by hand
-            self._rotation = Rotation(source.rate, source.channels, rotating)
         self._watch = InputWatch(self.stream, microphones, status)
         self._aligner = Aligner(0, self.stream.latency)
-        self._taken = self._given = 0  # frames in, and frames out
+        self._taken = self._given = self._settled = 0  # frames in, frames out, and frames out by talker
         self._no_input: NDArray[Any] = np.zeros((0, source.channels), np.float32)
-        self._no_voices = np.zeros((0, settings.columns), np.float32)
+        self._no_voices = np.zeros((0, self.stream.columns), np.float32)
         self._known, self._known_at = Known.of(self._separator), 0
 
     def run(self, outputs: Sequence[Output], observers: Sequence[Output] = ()) -> None:
@@ -97,7 +96,6 @@ class LiveLoop:
             ending.callback(self._source.close)
             for captured in self._source.blocks():
                 audio = captured.audio[: self._frames_left]
-                audio = self._rotation(audio) if self._rotation else audio
                 hand_out(self._block(audio, self._separate(audio), captured.stamp))
                 if not captured.is_gap:
                     self._watch.feed(audio)
@@ -123,7 +121,8 @@ class LiveLoop:
                 device=stream.device,
                 rate=stream.rate,
                 channels=stream.channels,
-                sources=stream.columns,
+                sources=stream.sources,
+                residual=stream.residual or None,
                 latency_ms=stream.latency_ms(),
                 output_latency_ms=stream.latency_ms(status.output_delay) if status.output_delay else None,
             )
@@ -140,7 +139,11 @@ class LiveLoop:
         events: list[Event] = [*self._status.events(self._taken / rate), *self._separator.events()]
         if events or self._taken > self._known_at + REFRESH_S * rate:
             self._known, self._known_at = Known.of(self._separator), self._taken
-        block = LiveBlock(voices, audio, self._given, rate, tuple(events), self._known, stamp)
+        settled = None
+        if (talkers := self._separator.settled()) is not None:
+            settled = Stretch(self._settled, talkers)
+            self._settled = settled.end
+        block = LiveBlock(voices, audio, self._given, rate, tuple(events), self._known, stamp, settled=settled)
         self._given += len(voices)
         return block
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from rtstf.engine.findings import Event
 from rtstf.errors import UsageError
 from rtstf.limits import MAX_RATE, MIN_RATE
-from rtstf.live.blocks import LiveBlock
+from rtstf.live.blocks import LiveBlock, Stretch
 
-HINDSIGHT_S = 2.0  # speech is announced up to 0.6 s after it starts, so audio is kept for longer than that
+HINDSIGHT_S = 6.0  # a new talker's speech is announced up to about 4 s late, so audio is kept for longer than that
 CUT_WITHIN = 0.25  # a turn that is too long is cut in this last share of it
 QUIET_S = 0.05  # at the middle of its quietest stretch of this length
 
@@ -27,6 +27,7 @@ class Utterance:
     audio: NDArray[np.float32]  # (frames,)
     rate: int
     azimuth: float | None
+    talker: int | None = None  # the same as `source`, unless the outputs are capped
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Cutting:
 @dataclass
 class _Turn:
     source: int
+    talker: int | None
     start: int  # frames, padding included
     end: float = math.inf
     azimuth: float | None = None
@@ -54,30 +56,31 @@ class Turns:
     def __init__(self, rate: int, cutting: Cutting) -> None:
         self._rate, self._output_rate = rate, cutting.rate or rate
         self._padding, self._longest = round(cutting.padding * rate), round(cutting.longest * rate)
-        self._blocks: deque[LiveBlock] = deque()
+        self._blocks: deque[Stretch] = deque()
         self._turns: list[_Turn] = []
         self._now = 0  # the frames so far
 
     def cut(self, blocks: Iterable[LiveBlock]) -> Iterator[Utterance]:
         for block in blocks:
             for event in block.events:
-                self._follow(event)
-            if block.frames:
-                self._blocks.append(block)
-                self._now = block.start + block.frames
+                self._follow(event, event.talker if block.settled else event.source)
+            if len((stretch := block.lasting).audio):
+                self._blocks.append(stretch)
+                self._now = stretch.end
             yield from self._finished()
             self._forget()
         for turn in self._turns:
             turn.end = min(turn.end, self._now)
         yield from self._finished()
 
-    def _follow(self, event: Event) -> None:
-        going = next((turn for turn in self._turns if turn.source == event.source and turn.end == math.inf), None)
+    def _follow(self, event: Event, source: int | None) -> None:
+        who = event.talker, event.talker or source  # a talker stays who they are on any column
+        going = next((t for t in self._turns if (t.talker, t.talker or t.source) == who and t.end == math.inf), None)
         frame = round(event.time * self._rate)
         if going is None:
-            if event.event == "speech_started" and event.source:
-                self._turns.append(_Turn(event.source, max(0, frame - self._padding), azimuth=event.azimuth))
-        elif event.event in ("speech_ended", "source_lost"):
+            if event.event == "speech_started" and source:
+                self._turns.append(_Turn(source, event.talker, max(0, frame - self._padding), azimuth=event.azimuth))
+        elif event.event == "speech_ended":
             going.end = frame + self._padding
         elif event.azimuth is not None:
             going.azimuth = event.azimuth
@@ -104,8 +107,8 @@ class Turns:
         """Return the turn up to `end`, with silence where blocks were dropped."""
         audio = np.zeros(end - turn.start, np.float32)
         for block in self._blocks:
-            first, last = max(turn.start, block.start), min(end, block.start + block.frames)
-            if first < last:
+            first, last = max(turn.start, block.start), min(end, block.end)
+            if first < last and turn.source <= block.audio.shape[1]:
                 voice = block.audio[:, turn.source - 1]
                 audio[first - turn.start : last - turn.start] = voice[first - block.start : last - block.start]
         return audio
@@ -114,9 +117,9 @@ class Turns:
         start, end = turn.start / self._rate, (turn.start + len(audio)) / self._rate
         if self._output_rate != self._rate:
             audio = soxr.resample(audio, self._rate, self._output_rate)
-        return Utterance(turn.source, start, end, audio, self._output_rate, turn.azimuth)
+        return Utterance(turn.source, start, end, audio, self._output_rate, turn.azimuth, turn.talker)
 
     def _forget(self) -> None:
         needed = min([self._now - HINDSIGHT_S * self._rate - self._padding, *(turn.start for turn in self._turns)])
-        while self._blocks and self._blocks[0].start + self._blocks[0].frames < needed:
+        while self._blocks and self._blocks[0].end < needed:
             self._blocks.popleft()

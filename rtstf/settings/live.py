@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from rtstf.limits import MAX_CHANNELS, MAX_RATE, MIN_CHANNELS, MIN_RATE
+from rtstf.limits import MAX_RATE, MIN_RATE
 
 STANDARD_STREAM = "-"
 MAX_INPUT_CHANNELS = 256  # the widest stream that `channels` may pick microphones from
@@ -17,8 +17,6 @@ Name = Annotated[str, Meta(min_length=1)]
 class LiveSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     input: Name | int | None = None  # a device's index or part of its name, or "-"; else the default device
     input_channels: Annotated[int, Meta(ge=1, le=MAX_INPUT_CHANNELS)] | None = None
-    # Of a board whose driver rotates its channels: how many of them, from the first, are microphones.
-    rotating_microphones: Annotated[int, Meta(ge=MIN_CHANNELS, le=MAX_CHANNELS)] | None = None
     rate: Rate | None = None
     format: Name = "s16le"  # of raw PCM on pipes, and of served audio
     output: Name | int | None = None

@@ -17,6 +17,7 @@ Key = tuple[str, ...]  # a key, after the tables that hold it
 
 MAX_REPORT_BYTES = 2**26  # room for the report of a very long recording
 MAX_PRESET_BYTES = 2**20
+LIVE_OUTPUTS = ("output", "record", "rotate", "events", "serve", "serve_events", "virtual_mics")
 MAX_DOTS = 500  # in a line; tomllib takes quadratic time and memory over a dotted key
 
 
@@ -92,9 +93,10 @@ def _replay(name: str) -> Layer:
     try:
         values = dict(json.loads(text)["settings"])
         run = dict(values.get("separate", {})) | dict.fromkeys(["output", "overwrite", "list", "scheduler"])
+        live = dict(values.get("live", {})) | dict.fromkeys(LIVE_OUTPUTS)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise UsageError(f"preset {name} is not a report.json of rtstf: write presets in TOML") from error
-    return Layer(values | {"save_profile": None, "separate": run}, name)
+    return Layer(values | {"save_profile": None, "separate": run, "live": live}, name)
 
 
 def _read(name: str, most_bytes: int) -> str:

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct, structs, to_builtins
 
 from rtstf.engine.config import EngineSettings
 from rtstf.errors import Error
-from rtstf.limits import MAX_SOURCES
+from rtstf.limits import MAX_CHANNELS, MAX_SOURCES, MIN_CHANNELS
 from rtstf.settings.live import LiveSettings
 from rtstf.settings.separate import SeparateSettings
 from rtstf.text import counted
@@ -27,8 +27,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     max_sources: SourceCount | None = None
     channels: tuple[int, ...] | None = None  # the microphones among the input's channels, from 1
     positions: tuple[Position, ...] | None = None  # (x, y) or (x, y, z) in mm, one a microphone
+    # Of a board whose driver rotates its channels: how many of them, from the first, are microphones.
+    rotating_microphones: Annotated[int, Meta(ge=MIN_CHANNELS, le=MAX_CHANNELS)] | None = None
     filter: Literal["mask", "linear"] = "mask"
     max_reduction: Annotated[float, Meta(ge=0, le=MAX_REDUCTION_DB)] | None = None  # dB
+    residual: bool = False
     profile: str | None = None
     save_profile: str | None = None
     engine: EngineSettings = EngineSettings()
@@ -42,7 +45,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     @property
     def columns(self) -> int:
-        """The width of a stream that cannot grow."""
+        """The sources in a stream that cannot grow."""
         return self.cap or STREAM_COLUMNS
 
     @property
@@ -72,9 +75,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     def of_results(self) -> "Settings":
         """Return only what decides the contents of a file's results: what repeats a run, and harms nothing."""
-        given = self.separate
-        separate = SeparateSettings(causal=given.causal, mics=given.mics, format=given.format, residual=given.residual)
-        return structs.replace(self, description="", save_profile=None, separate=separate, live=LiveSettings())
+        given, residual = self.separate, self.residual or self.separate.residual
+        kept = SeparateSettings(causal=given.causal, mics=given.mics, format=given.format, residual=residual)
+        return structs.replace(
+            self, description="", residual=False, save_profile=None, separate=kept, live=LiveSettings()
+        )
 
     def as_preset(self) -> dict[str, Any]:
         """Return every value that is set, as plain data that resolves to these settings again."""

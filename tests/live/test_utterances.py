@@ -15,7 +15,7 @@ def cut(audio, events, **options):
     blocks = [
         LiveBlock(
             audio[start : start + size], None, start, RATE,
-            tuple(event for event in events if start <= (event.time + 0.5) * RATE < start + size), Known((), (), {}, 0),
+            tuple(event for event in events if start <= (event.time + 0.5) * RATE < start + size), Known((), {}, 0),
         )
         for start in range(0, len(audio), size)
     ]  # fmt: skip

@@ -18,6 +18,7 @@ from rtstf.live.outputs.backlog import Policy
 from rtstf.live.outputs.spool import Spool
 from rtstf.live.outputs.streams import write_all
 from rtstf.live.status import Status
+from rtstf.results.remarks import SHARING, alignment
 from rtstf.text import one_line
 
 REDRAW_S = 0.1
@@ -36,7 +37,12 @@ def log_line(event: Event) -> str:
         f"{key}={round(value, 1):g}" if isinstance(value, float) else f"{key}={value!r}"
         for key, value in fields.items()
     )
-    return one_line(f"{seconds:.2f} s {name} {' '.join(details)}".rstrip())
+    line = f"{seconds:.2f} s {name} {' '.join(details)}".rstrip()
+    if name == "output_shared":
+        line += f": {SHARING}"
+    elif name == "channel_aligned":
+        line += f": {alignment(fields['channel'], fields['lag_ms'])}"
+    return one_line(line)
 
 
 def dropped_text(dropped: dict[str, int]) -> str:
@@ -84,7 +90,7 @@ class Meters:
         if (news := len(worth_logging([block]))) or self._spool.stalled_for < REDRAW_S:  # a paused terminal skips
             recent = block.audio[-round(REDRAW_S * block.rate) :].copy()
             start = block.start + block.frames - len(recent)
-            self._spool.put(replace(block, audio=recent, input=block.input[:0].copy(), start=start), news)
+            self._spool.put(replace(block, audio=recent, input=block.input[:0].copy(), start=start, settled=None), news)
 
     def close(self) -> None:
         self._spool.close()
@@ -105,13 +111,15 @@ class Meters:
 
     def _meter(self, source: int, power: float, block: LiveBlock) -> Text:
         talker = next((talker for talker in block.talkers if talker.source == source), None)
-        if talker is None:
-            return Text(f"source {source}  {'·' * METER_CELLS}  free", "dim")
+        name = f"source {source}" if source <= self._stream.sources else "residual"
         level = max(FLOOR_DB, 10 * math.log10(power)) if power else FLOOR_DB
         lit = min(METER_CELLS, round(METER_CELLS * (1 - level / FLOOR_DB)))
+        bar = ("█" * lit, "green" if talker and talker.speaking else "dim"), ("·" * (METER_CELLS - lit), "dim")
+        if talker is None:  # a free column sounds too, until it is known who has begun to speak on it
+            return Text.assemble(f"{name}  ", *bar, f"  {level:3.0f} dB" if lit else "  free" * (name != "residual"))
         place = f"channel {talker.channel}" if talker.azimuth is None else f"{round(talker.azimuth) % 360:3}°"
-        bar = ("█" * lit, "green" if talker.speaking else "dim"), ("·" * (METER_CELLS - lit), "dim")
-        return Text.assemble(f"source {source}  ", *bar, f"  {level:3.0f} dB  {place}")
+        who = f"talker {talker.talker}" if talker.talker else "not speech"
+        return Text.assemble(f"{name}  ", *bar, f"  {level:3.0f} dB  {place}  {who}")
 
     def _summary(self, block: LiveBlock) -> Text:
         status = self._status

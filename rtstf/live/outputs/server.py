@@ -99,9 +99,8 @@ class Server:
         self._status.note("client_connected", where=client.name, time=block.time)
         if self._kind == "events" and self._started:  # it has missed how the run began
             news = {event.source for event in block.events if event.event == "source_found"}
-            found = [
-                Event("source_found", block.time, t.source, t.azimuth) for t in block.talkers if t.source not in news
-            ]
+            seated = (t for t in block.talkers if t.source and t.source not in news)
+            found = [Event("source_found", block.time, t.source, t.azimuth, talker=t.talker) for t in seated]
             client.write(replace(block, events=(self._started, *found)))
 
     def _accept(self) -> None:

@@ -26,6 +26,7 @@ from rtstf.live.blocks import LiveBlock, StreamInfo
 from rtstf.live.status import Status
 
 MODULE = "module-pipe-source"
+RESIDUAL = "residual"
 STALE_S = 0.08  # this much unread audio means that nobody listens, or that the listener's clock is slower than ours
 KEEP_S = 0.04  # well under that, so that a slow clock costs a rare skip rather than a crackle
 PIPEWIRE_RATE = 96_000  # from 0.3.80 on it holds 8,192 frames: 85 ms at this rate, and twice its longest cycle
@@ -61,7 +62,7 @@ class _Loaded(NamedTuple):
     """A microphone that the server has."""
 
     module: str
-    source: int
+    source: str  # its number, or "residual"
     file: str  # quoted
     rate: int
 
@@ -137,8 +138,9 @@ class VirtualMics:
 
     def _publish(self) -> None:
         """Take over what an earlier run left, and load what the server lacks."""
-        paths = {source: self._folder / str(source) for source in range(1, self._stream.columns + 1)}
-        rates: dict[int, int] = {}
+        names = [*map(str, range(1, self._stream.sources + 1)), *[RESIDUAL] * self._stream.residual]
+        paths = {source: self._folder / source for source in names}
+        rates: dict[str, int] = {}
         for loaded in self._loaded():
             path = paths.get(loaded.source)
             reachable = path and loaded.file == _quoted(path) and path.is_fifo()
@@ -160,7 +162,8 @@ class VirtualMics:
         default = pactl("get-default-source")
         for path in paths:
             path.unlink(missing_ok=True)
-            properties = f"device.description={self._name}_talker_{path.name} priority.session=0"
+            shown = RESIDUAL if path.name == RESIDUAL else f"talker_{path.name}"
+            properties = f"device.description={self._name}_{shown} priority.session=0"
             pactl(
                 "load-module",
                 MODULE,
@@ -172,9 +175,11 @@ class VirtualMics:
                 pactl("set-default-source", default)
 
     def _loaded(self) -> list[_Loaded]:
-        ours = re.compile(rf"source_name={re.escape(self._name)}_(\d+) file=(.*) format=float32le rate=(\d+) ")
+        ours = re.compile(
+            rf"source_name={re.escape(self._name)}_(\d+|{RESIDUAL}) file=(.*) format=float32le rate=(\d+) "
+        )
         found = ((row[0], ours.match(row[2])) for row in listing("modules") if row[1:2] == [MODULE])
-        return [_Loaded(module, int(match[1]), match[2], int(match[3])) for module, match in found if match]
+        return [_Loaded(module, match[1], match[2], int(match[3])) for module, match in found if match]
 
     def _remove(self, loaded: _Loaded) -> bool:
         """Unload a microphone, unless it is in use. Return whether it went."""
