@@ -55,8 +55,8 @@ def separate(
 ) -> Result:
     """Separate `(frames, channels)` audio, sampled at `rate` Hz, into `sources` talkers, or as many as it holds.
 
-    Integer arrays are scaled as soundfile scales them. With `causal` the result is what a `Separator` gives, without
-    its latency. `options` are a preset's keys, such as `channels="2-5"`, `filter="linear"` or `max_reduction=12`.
+    Integer arrays are scaled as soundfile scales them. With `causal` the result is what a live recording holds.
+    `options` are a preset's keys, such as `channels="2-5"`, `filter="linear"` or `max_reduction=12`.
     """
     warm_start, path = (profile, None) if isinstance(profile, Profile) else (None, profile)
     table = {"causal": causal, "residual": options.get("residual")}

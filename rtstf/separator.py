@@ -215,7 +215,7 @@ class Separator(Streaming):
 
 
 class RecordingSeparator(_Learned):
-    """`causal` gives what a `Separator` gives. Otherwise each stretch is heard several times."""
+    """`causal` gives what a live recording holds. Otherwise each stretch is heard several times."""
 
     def __init__(
         self,

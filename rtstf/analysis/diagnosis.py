@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate, combinations
+from itertools import combinations
 
 import numpy as np
 
@@ -116,7 +116,7 @@ def diagnose(tracks: Tracks, settings: Settings, references: SourceSet | None = 
     fatal = list(_fatal(levels, healthy, talkers))
     reasons = fatal or [
         *_faults(report, separated, left_out(sample.values, widened(outputs.values, count, 1)[:, :count], report)),
-        *_doubts(channels, talkers, used, report, settings),
+        *_doubts(channels, talkers, used, tracks.frames / rate, settings),
     ]
     diagnosis = Diagnosis(
         rate=rate,
@@ -188,7 +188,7 @@ def _faults(report: Report, separated: Spectrogram, missed: float) -> Iterator[s
 
 
 def _doubts(
-    channels: list[Channel], talkers: tuple[Talker, ...], used: list[int], report: Report, settings: Settings
+    channels: list[Channel], talkers: tuple[Talker, ...], used: list[int], seconds: float, settings: Settings
 ) -> Iterator[str]:
     if settings.sources and len(talkers) < settings.sources:
         yield f"only {len(talkers)} of the {settings.sources} sources were found: the others are silent or too close"
@@ -201,18 +201,11 @@ def _doubts(
                 f"sources {one.source} and {other.source} reach the microphones in nearly the same way: "
                 "move the talkers or the microphones further apart"
             )
-    if len(talkers) > len(used) and (most := _most_at_once(report)) > len(used):
-        yield f"{most} sources sound at once on {len(used)} microphones, so some will leak: add microphones"
     for channel in channels:
         if channel.state == "ok" and channel.clipped > CLIPPED_SHARE:
             yield f"channel {channel.channel} is clipped on {channel.clipped:.0%} of its samples: lower its gain"
-    if (seconds := report.frames / report.rate) < BRIEF_S:
+    if seconds < BRIEF_S:
         yield f"{seconds:.1f} s are little to learn the room from: record longer, or give a --profile"
-
-
-def _most_at_once(report: Report) -> int:
-    edges = sorted(edge for s in report.sources for start, end in s.segments for edge in ((start, 1), (end, -1)))
-    return max(accumulate(step for _, step in edges), default=0)
 
 
 def _notes(report: Report) -> Iterator[str]:

@@ -9,8 +9,8 @@ from rtstf.analysis.meters import SPECTROGRAM_MS, Spectrogram
 from rtstf.results.report import Report
 from rtstf.stf.transforms import Floats, Transform, power
 
-SAME_WORDS = 0.4  # of coherence between two outputs
-LEAKY = 0.3  # of overlap between their spectrograms
+SAME_WORDS = 0.5  # of coherence between two outputs
+LEAKY = 0.25  # of overlap between their spectrograms
 LEFT_OUT = 0.1  # of the outputs' energy
 OVER_FLOOR = 6  # times a frequency's median power, which steady noise seldom passes
 
@@ -29,6 +29,7 @@ def left_out(mixture: Floats, sources: Floats, report: Report) -> float:
     """Return the energy that comes and goes on no output, over the outputs'. Both arrays are `(frames, channels)`.
 
     Steady noise does not count. Nor does, at one channel, what a source that is heard at another could account for.
+    Lost speech reaches every channel, so the one with the least is taken.
     """
     transform = Transform(2 * round(report.rate * SPECTROGRAM_MS / 2000))
     spectra = transform.forward(sources.astype(np.float32))
@@ -38,4 +39,4 @@ def left_out(mixture: Floats, sources: Floats, report: Report) -> float:
         rest = transform.forward(mixture[:, [channel - 1]].astype(np.float32))[0] - spectra[heard_at == channel].sum(0)
         floor = OVER_FLOOR * np.median(power(rest), axis=0) + (2 * np.abs(spectra[heard_at != channel]).sum(0)) ** 2
         energies.append(float(np.maximum(power(rest) - floor, 0).sum()))
-    return max(energies, default=0.0) / max(float(power(spectra).sum()), 1e-30)
+    return min(energies, default=0.0) / max(float(power(spectra).sum()), 1e-30)

@@ -26,7 +26,7 @@ def separate(
         str | None, Option("-o", "--output", metavar="DIR", help="Each recording gets a folder in here.")
     ] = None,
     sources: options.Sources = None,
-    causal: Annotated[bool | None, Option(help="Never look ahead: give exactly what `live` gives.")] = None,
+    causal: Annotated[bool | None, Option(help="One pass: give exactly what `live` records.")] = None,
     mics: Annotated[bool | None, Option(help="The files are one recording, one file a microphone.")] = None,
     list_: Annotated[str | None, Option("--list", metavar="FILE", help="More inputs, one path a line.")] = None,
     format_: Annotated[

@@ -30,7 +30,8 @@ def test_outputs_come_in_the_microphones_order(tmp_path, podcast):
     report, sources = report_of(tmp_path / "out/a"), sources_of(tmp_path / "out/a")
     assert [source["channel"] for source in report["sources"]] == report["residual"]["channels"] == [1, 2, 3]
     assert (np.diag(np.corrcoef(sources.T, voices.T), 3) > 0.8).all()
-    assert [event["source"] for event in report["events"] if event["event"] == "source_found"] == [3, 2, 1]
+    found = [(event["source"], event["talker"]) for event in report["events"] if event["event"] == "source_found"]
+    assert found == [(3, 3), (2, 2), (1, 1)]
     np.testing.assert_allclose(sources + load(tmp_path / "out/a/residual.wav"), mix, atol=1e-6)
 
 

@@ -49,7 +49,7 @@ def test_other_spellings_give_the_same_settings(preset, text):
         ("sources = 2\n[engine]\nmemory = 8", "line 3: .*did you mean memory_s"),
         ("memory_s = 8", r"line 1: .*in the table \[engine\]"),
         ("[engine]\nsources = 2", "line 2: .*above the first table"),
-        ("# a note\nsources = 9", "line 2: sources cannot be 9: .*8"),
+        ("# a note\nsources = 17", "line 2: sources cannot be 17: .*16"),
         ("sources = 2.5", "line 1: .*whole number"),
         ("\r\n\r\nfilter = 'lin'", "line 3: .*choose from mask, linear"),
         ("sources = 2\nfilter = mask\n", "line 2: 'filter = mask' is not TOML"),

@@ -40,12 +40,14 @@ def test_the_command_separates_and_its_report_repeats_the_run(tmp_path, two_talk
     np.testing.assert_array_equal(rtstf.separate(two_talkers.mix, RATE, max_reduction=40).audio, sources_of(folder))
 
 
-def test_causal_gives_what_the_stream_gives(tmp_path, mix):
+@pytest.mark.parametrize("cap", [{"sources": 2}, {"max_sources": 4}])
+def test_causal_gives_what_the_stream_gives(tmp_path, mix, cap):
     late = np.vstack([np.zeros((5 * RATE, 4), np.float32), mix])
-    separate([save(tmp_path / "a.wav", late)], tmp_path, causal=True)
-    separator = rtstf.Separator(RATE, 4)
+    separate([save(tmp_path / "a.wav", late)], tmp_path, causal=True, **cap)
+    separator = rtstf.Separator(RATE, 4, **cap)
     stream = np.vstack([separator.process(late), separator.flush()])[separator.latency :]
-    np.testing.assert_allclose(sources_of(tmp_path / "a"), stream[:, : len(separator.found)], atol=1e-5)
+    written = sources_of(tmp_path / "a")
+    np.testing.assert_allclose(np.pad(written, ((0, 0), (0, separator.columns - written.shape[1]))), stream, atol=1e-5)
 
 
 @pytest.mark.parametrize("option", [{"filter": "linear"}, {"max_reduction": 6}, {"channels": "1,3"}])
@@ -181,7 +183,7 @@ def test_a_full_disk_leaves_the_old_results_and_nothing_else(tmp_path, mix):
         ("good.wav -o out --save-profile .", 1, "is a folder"),
         ("good.wav -o out --scheduler nonsense://", 1, "no Dask scheduler"),
         ("good.wav", 2, "add -o DIR"),
-        ("good.wav -o out -n 9", 2, "sources cannot be 9"),
+        ("good.wav -o out -n 17", 2, "sources cannot be 17"),
         ("good.wav -o out -n two", 2, "see `rtstf separate --help`"),
     ],
 )

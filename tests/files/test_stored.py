@@ -70,6 +70,10 @@ def test_a_rerun_skips_old_results_and_replaces_them_when_asked(tmp_path, take):
     before = snapshot(tmp_path)
     assert separate([take], tmp_path, STORED / "report.json")[0].state == "skipped"
     assert "other settings" in separate([take], tmp_path)[0].message
+    stored = json.loads((STORED / "report.json").read_text())["settings"]
+    uncapped = {key: value for key, value in stored.items() if key != "max_sources"}
+    assert "from rtstf 0.1.0" in separate([take], tmp_path, uncapped)[0].message
+    assert "other settings" in separate([take], tmp_path, uncapped, max_sources=3)[0].message
     assert snapshot(tmp_path) == before
     assert separate([take], tmp_path, overwrite=True, sources=1)[0].state == "separated"
     assert names_in(tmp_path / "take") == ["report.json", "source_1.wav", "speakers.rttm"]

@@ -258,3 +258,14 @@ def test_the_hat_gives_the_same_talkers_and_azimuths_however_it_is_rotated(hat, 
 
     for rotated in heard(2), heard(5), heard(2, channels="3-8"):  # the last is put right by hand
         np.testing.assert_array_equal(rotated, heard(0))
+
+
+def test_the_hat_is_put_in_order_in_files_and_in_blocks_of_any_size(hat):
+    board = np.pad(hat.mix[: 3 * RATE], ((0, 0), (0, 2)))
+    rotated, options = np.roll(board, 2, axis=1), {"sources": 2, "preset": "respeaker-6mic"}
+    right, result = (rtstf.separate(audio, RATE, residual=True, **options) for audio in (board, rotated))
+    np.testing.assert_array_equal(np.c_[result.audio, result.residual], np.c_[right.audio, right.residual])
+    assert result.report["settings"]["rotating_microphones"] == 6
+    separator = rtstf.Separator(RATE, 8, **options)
+    pieces = [separator.process(block) for block in np.split(rotated, [1, 100, 777, 20_000])]
+    np.testing.assert_array_equal(np.concatenate(pieces), rtstf.Separator(RATE, 8, **options).process(board))
