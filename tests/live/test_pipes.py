@@ -147,6 +147,7 @@ def test_a_terminal_gets_meters_and_its_cursor_back(live, two_talkers):
     os.close(screen)
     text = shown.decode()
     assert all(part in text for part in ("source 1", "█", "°", "free", "load", "latency 64 ms", "dropped frames: none"))
+    assert "talker 1" in text
     assert text.rindex("\x1b[?25h") > text.rindex("\x1b[?25l")
 
 

@@ -73,6 +73,7 @@ def test_stalled_listeners_interrupt_nobody(jack, live, two_talkers, socket_path
     for watcher in watchers:
         told = [json.loads(line) for line in watcher.result().splitlines()]
         assert [event["event"] for event in told[:2]] == ["started", "source_found"]
+        assert told[1]["talker"] == told[1]["source"]
         assert told[-5:] == daemon.events()[-5:]
 
 
