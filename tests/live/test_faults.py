@@ -16,7 +16,7 @@ import pytest
 import rtstf
 from rtstf.audio.devices import link
 from rtstf.audio.devices.packets import Packet
-from rtstf.audio.rotation import Rotation
+from rtstf.audio.rotation import STEP_S, Rotation
 from rtstf.live.loop import LiveLoop
 from rtstf.live.outputs import backlog, recorder, streams
 from rtstf.live.outputs.checks import check_outputs
@@ -246,7 +246,9 @@ def test_a_rotating_board_is_put_in_order_whatever_its_spare_channels_hold(spare
 
 def test_the_hat_gives_the_same_talkers_and_azimuths_however_it_is_rotated(hat, tmp_path):
     def heard(shift, **options):
-        (tmp_path / "in.wav").write_bytes(wav_bytes(np.roll(np.pad(hat.mix, ((0, 0), (0, 2))), shift, axis=1)))
+        board = np.pad(hat.mix, ((0, 0), (0, 2)))
+        board[: round(STEP_S * RATE)] *= not options  # as the first step is muted wherever the order must be found
+        (tmp_path / "in.wav").write_bytes(wav_bytes(np.roll(board, shift, axis=1)))
         with (
             (tmp_path / "in.wav").open("rb") as file,
             as_standard_input(file),

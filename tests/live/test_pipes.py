@@ -103,7 +103,7 @@ def test_a_preset_holds_the_options_and_a_late_talker_gets_a_late_file(tmp_path)
         assert np.median(told) == pytest.approx(azimuth, abs=10)
     files = sorted(tmp_path.glob("takes/*/source_*.wav"))
     recorded = np.stack([soundfile.read(file)[0] for file in files], axis=1)
-    np.testing.assert_allclose(recorded, causal(scene.mix[: 9 * RATE], None)[:, :2], atol=1e-4)
+    np.testing.assert_allclose(recorded, rtstf.separate(scene.mix[: 9 * RATE], RATE, causal=True).audio, atol=1e-4)
 
 
 def test_it_ends_quietly_when_its_reader_leaves(live):

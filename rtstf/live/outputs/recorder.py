@@ -210,18 +210,18 @@ class Recorder:
         finally:
             self._finished = part.number if part.end > part.start else self._finished
 
-    def _close_all(self, next_frame: float) -> Error | None:
+    def _close_all(self, next_frame: float) -> Exception | None:
         """Close every part, whatever fails. Return the first failure."""
         failure = None
         while self._parts:
             try:
                 self._close_part(self._parts[1].start if len(self._parts) > 1 else next_frame)
-            except Error as error:
+            except Exception as error:
                 failure = failure or error
         return failure
 
     def _finish(self) -> None:
-        if error := self._close_all(math.inf):
+        if (error := self._close_all(math.inf)) and not self._spool.error:  # which has been told already
             self._status.fail(self.where, error)
         with suppress(OSError):
             self.folder.rmdir()  # only if nothing was recorded
