@@ -103,7 +103,7 @@ def test_a_preset_holds_the_options_and_a_late_talker_gets_a_late_file(tmp_path)
         assert np.median(told) == pytest.approx(azimuth, abs=10)
     files = sorted(tmp_path.glob("takes/*/source_*.wav"))
     recorded = np.stack([soundfile.read(file)[0] for file in files], axis=1)
-    np.testing.assert_allclose(recorded, causal(scene.mix[: 9 * RATE], None)[:, :2], atol=1e-4)
+    np.testing.assert_allclose(recorded, rtstf.separate(scene.mix[: 9 * RATE], RATE, causal=True).audio, atol=1e-4)
 
 
 def test_it_ends_quietly_when_its_reader_leaves(live):
@@ -147,6 +147,7 @@ def test_a_terminal_gets_meters_and_its_cursor_back(live, two_talkers):
     os.close(screen)
     text = shown.decode()
     assert all(part in text for part in ("source 1", "█", "°", "free", "load", "latency 64 ms", "dropped frames: none"))
+    assert "talker 1" in text
     assert text.rindex("\x1b[?25h") > text.rindex("\x1b[?25l")
 
 
