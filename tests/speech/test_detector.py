@@ -32,7 +32,10 @@ def loudest(mix, rate, **options):
     return np.array([(time, found.speech[:count].max(), found.voice[:count].max()) for time, count, found in steps]).T
 
 
-@pytest.mark.parametrize(("rate", "engine"), [(16_000, {}), (8000, {"window_ms": 64}), (44_100, {"band_hz": 2000})])
+@pytest.mark.parametrize(
+    ("rate", "engine"),
+    [(16_000, {}), (8000, {"window_ms": 64}), (44_100, {"band_hz": 2000}), (192_000, {"window_ms": 256})],
+)
 def test_features(rate, engine):
     rng, (frame, framing, *_) = np.random.default_rng(0), blank(rate, engine=engine)
     frame.classes, features, frames, found = 3, Features(frame, framing), [], []
@@ -68,6 +71,7 @@ def test_the_weights_are_small():
         (16_000, {}),
         (8000, {"preset": "light"}),
         (48_000, {"preset": "low-latency"}),
+        (44_100, {"preset": "instantaneous"}),
     ],
 )
 def test_a_word_over_a_fan_is_heard_at_once_and_the_fan_is_not(word, rate, options):

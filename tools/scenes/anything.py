@@ -13,7 +13,9 @@ from tools.scenes.room import Room, circle, polar
 from tools.scenes.scene import Scene
 from tools.scenes.stock import Stock
 
-TALKERS = {0: 20, 1: 24, 2: 20, 3: 14, 4: 10, 5: 4, 6: 3, 8: 3, 12: 2}  # and how often, in per cent
+TALKERS = {0: 34, 1: 22, 2: 17, 3: 11, 4: 8, 5: 3, 6: 2, 8: 2, 12: 1}  # and how often, in per cent
+NOISES = {0: 22, 1: 42, 2: 28, 3: 8}
+NOISES_ALONE = {1: 20, 2: 35, 3: 35, 4: 10}  # or any sound that rises out of another would be taken for a word
 MICROPHONES = {2: 30, 3: 12, 4: 42, 6: 10, 8: 6}
 
 
@@ -56,7 +58,7 @@ def _array(rng: Rng, seats: np.ndarray) -> np.ndarray:
 
 
 def _script(rng: Rng, count: int, seconds: float) -> list[Turns]:
-    kind = pick(rng, {"chat": 55, "words": 30, "together": 15 * (count <= 3)})
+    kind = pick(rng, {"chat": 40, "words": 50, "together": 10 * (count <= 3)})
     if kind == "together":
         return [[(rng.choice([0, rng.uniform(0, seconds / 2)]), seconds)] for _ in range(count)]
     if kind == "chat":
@@ -70,16 +72,16 @@ def _script(rng: Rng, count: int, seconds: float) -> list[Turns]:
 def _disturb(stock: Stock, rng: Rng, stage: Stage, seats: np.ndarray) -> None:
     """Noises, which may come and go, and may be where someone sits."""
     frames = stage.dry_frames
-    loudest = rng.uniform(-15, 5) if rng.random() < 0.75 or not len(seats) else rng.uniform(-40, -15)
-    for n in range(pick(rng, {0: 22 * bool(len(seats)), 1: 42, 2: 28, 3: 8})):
-        kind = pick(rng, {"noise": 55, "music": 37, "fan": 8})
+    loudest = rng.uniform(-14, 5) if rng.random() < 0.8 or not len(seats) else rng.uniform(-40, -15)
+    for n in range(pick(rng, NOISES if len(seats) else NOISES_ALONE)):
+        kind = pick(rng, {"noise": 46, "music": 38, "fan": 16})
         dry = levelled(fan(rng, frames)) if kind == "fan" else getattr(stock, kind)(rng, frames)
         if rng.random() < 0.3:
             dry = dry * np.clip(rng.uniform(3, 60) * (wander(rng, frames, 0.3) + 0.3), 0, 1)
         beside = len(seats) and rng.random() < 0.12
         place = seats[rng.integers(len(seats))] + rng.normal(0, 0.1, 3) if beside else None
-        stage.play(dry, loudest - bool(n) * rng.uniform(0, 12), place)
+        stage.play(dry, loudest - bool(n) * 12 * rng.random() ** 2, place)
     if rng.random() < 0.8:
         stage.ventilate(loudest - rng.uniform(2, 25))
-    if rng.random() < 0.3:
+    if rng.random() < 0.4:
         stage.knock(rng.uniform(-25, -3))

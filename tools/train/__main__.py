@@ -26,8 +26,8 @@ def main() -> None:
         default=cache.FOLDER / "train",
         help="keeps the examples; empty it when the engine changes",
     )
-    add("--hours", type=float, default=12, help="of scenes to train on")
-    add("--updates", type=int, default=20_000, help="of the weights; with 0, those in --out are only judged")
+    add("--hours", type=float, default=10, help="of scenes to train on")
+    add("--updates", type=int, default=18_000, help="of the weights; with 0, those in --out are only judged")
     add("--start", type=Path, help="weights to fine-tune")
     add("--out", type=Path, default=WEIGHTS, help="the weights to write")
     add("--judge", type=Path, help="another corpus, on which to measure as well")

@@ -39,6 +39,11 @@ class Examples(NamedTuple):
     targets: np.ndarray  # (steps, TARGETS) float16
     lengths: np.ndarray  # of each life
 
+    @property
+    def life(self) -> np.ndarray:
+        """The life to which each step belongs."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
     @classmethod
     def joined(cls, parts: list["Examples"]) -> "Examples":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
@@ -83,8 +88,9 @@ class Listener:
         features, rows = self._features, self._rows
         if self._rng and self._rng.random() < len(rows) * STEP_S / WAKE_S:
             del rows[list(rows)[self._rng.integers(len(rows))]]
-        if keys != tuple(rows):
-            regroup(features.by_class(), {key: k for key, (k, _) in rows.items()}, keys)
+        before = {key: k for key, (k, _) in rows.items()}
+        if before != {key: k for k, key in enumerate(keys)}:
+            regroup(features.by_class(), before, keys)
             self._rows = {key: (k, rows[key][1] if key in rows else next(self._births)) for k, key in enumerate(keys)}
         if describe(features, frame):
             slots = frame.reference[: len(keys)]

@@ -9,11 +9,13 @@ from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 from rtstf.engine.speech.features import BANDS, INPUTS, SHAPE
 from rtstf.engine.speech.network import Weights
 from tools.train.examples import INPUT_SCALE, Examples
+from tools.train.measures import onsets_of
 
 FIRST, HIDDEN, HEAD = 96, 64, 32
 CHUNK, BATCH, LANES = 48, 64, 2048  # steps in an update; lives in it; and lives under way, whose state is carried
 LEARNING_RATE, WEIGHT_DECAY = 4e-3, 0.1
-ALARM_LOGIT, ALARM_WEIGHT = 1.5, 6.0  # `voice` pays this much more for exceeding this on sound that is nobody's
+ALARM_LOGIT, ALARM_WEIGHT = 1.0, 6.0  # either output pays this much more for exceeding this on sound that is nobody's
+ONSET_STEPS, ONSET_WEIGHT = 10, 2.0  # the start of a word counts this many times
 DROPOUT = 0.1  # of the first layer's outputs, for a whole chunk
 JITTER = 0.1  # of each input's gain, from chunk to chunk
 
@@ -61,6 +63,7 @@ def fit(examples: Examples, updates: int, seed: int, start: Weights | None = Non
     momenta = {each: torch.zeros_like(each) for each in model.parameters() if each.ndim == 2 and len(each) > 2}
     optimiser = torch.optim.AdamW([each for each in model.parameters() if each not in momenta], fused=True)
     rate, ends = LEARNING_RATE / (2 if start else 1), np.cumsum(examples.lengths)
+    weight = _weight(examples)
     at, end, states = np.zeros(LANES, int), np.zeros(LANES, int), torch.zeros(2, 1, LANES, HIDDEN)
     for update in track(range(updates), "Training"):
         lanes = rng.choice(LANES, BATCH, replace=False)
@@ -68,11 +71,12 @@ def fit(examples: Examples, updates: int, seed: int, start: Weights | None = Non
         lives = rng.integers(len(ends), size=len(fresh))
         at[fresh], end[fresh], states[:, :, fresh] = ends[lives] - examples.lengths[lives], ends[lives], 0
         steps = at[lanes] + np.arange(CHUNK)[:, None]
-        living, steps = torch.tensor(steps < end[lanes]), np.minimum(steps, end[lanes] - 1)
+        living, steps = steps < end[lanes], np.minimum(steps, end[lanes] - 1)
         logits, state = model(_jittered(examples.inputs[steps]), tuple(states[:, :, lanes]))
         at[lanes], states[:, :, lanes] = at[lanes] + CHUNK, torch.stack(state).detach()
         model.zero_grad()
-        (_losses(logits, torch.tensor(examples.targets[steps]).float()) * living).mean().backward()
+        losses = _losses(logits, torch.tensor(examples.targets[steps]).float())
+        (losses * torch.tensor(weight[steps] * living)).mean().backward()
         nn.utils.clip_grad_norm_(model.parameters(), 0.5)
         optimiser.param_groups[0]["lr"] = rate * min((update + 1) / 100, 1, 1.5 * (1 - update / updates))
         optimiser.step()
@@ -93,6 +97,12 @@ def _muon(momenta: dict[torch.Tensor, torch.Tensor], rate: float) -> None:
         matrix.mul_(1 - rate * WEIGHT_DECAY).sub_(step.T if tall else step, alpha=0.2 * rate * max(step.shape) ** 0.5)
 
 
+def _weight(examples: Examples) -> np.ndarray:
+    onsets, weight = onsets_of(examples.targets[:, 0], examples.life), np.ones(len(examples.targets), np.float32)
+    weight.put(onsets[:, None] + np.arange(ONSET_STEPS), ONSET_WEIGHT, mode="clip")
+    return weight
+
+
 def _jittered(stored: np.ndarray) -> torch.Tensor:
     """Each life's inputs at slightly other gains, and its spectrum in another colour."""
     lives = stored.shape[1]
@@ -103,5 +113,5 @@ def _jittered(stored: np.ndarray) -> torch.Tensor:
 
 
 def _losses(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    alarm = (targets[..., 1:].sum(-1) < 0.05) * softplus(2 * (logits[..., 1] - ALARM_LOGIT)) / 2
+    alarm = (targets.sum(-1) < 0.05) * softplus(3 * (logits - ALARM_LOGIT)).sum(-1) / 3
     return binary_cross_entropy_with_logits(logits, targets[..., :2], reduction="none").sum(-1) + ALARM_WEIGHT * alarm

@@ -33,7 +33,7 @@ def predict(weights: Weights, examples: Examples) -> np.ndarray:
 
 def report(title: str, weights: Weights, examples: Examples) -> None:
     found, truth = predict(weights, examples), examples.targets.astype(np.float32)
-    life = np.repeat(np.arange(len(examples.lengths)), examples.lengths)
+    life = examples.life
     nobody = (np.bincount(life, (truth > 0.05).any(1)) == 0)[life]  # classes that never hold anyone's sound
     likely = found.clip(1e-6, 1 - 1e-6)
     loss = -(xlogy(truth[:, :2], likely) + xlogy(1 - truth[:, :2], 1 - likely)).mean(0)
@@ -53,7 +53,7 @@ def report(title: str, weights: Weights, examples: Examples) -> None:
 
 
 def _rows(found: np.ndarray, truth: np.ndarray, life: np.ndarray, nobody: np.ndarray, levels: tuple) -> Iterator[list]:
-    onsets, last = _onsets(truth, life), len(life) - 1
+    onsets, last = onsets_of(truth, life), len(life) - 1
     after = np.minimum(onsets[:, None] + np.arange(PATIENCE), last)
     for level in levels:
         over = found > level
@@ -70,7 +70,7 @@ def _rows(found: np.ndarray, truth: np.ndarray, life: np.ndarray, nobody: np.nda
         ]
 
 
-def _onsets(truth: np.ndarray, life: np.ndarray) -> np.ndarray:
+def onsets_of(truth: np.ndarray, life: np.ndarray) -> np.ndarray:
     """The steps at which the truth rises, after a pause or at a birth, and stays."""
     true, steps = truth > 0.5, np.arange(PAUSE, len(truth) - WORD)
     steps = steps[true[steps] & (life[steps + WORD] == life[steps])]
