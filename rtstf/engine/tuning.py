@@ -128,9 +128,10 @@ class Tuning(Record):
     clear: float = 0.47  # at this distance
     noise_s: float = 0.4  # a class is a noise's if it has held this much other sound,
     noise_memory_s: float = 10.0
-    alike: float = 0.3  # two classes speak the same words if their harmonics correlate more than this,
+    alike: float = 0.25  # two classes speak the same words if their harmonics correlate more than this,
     alike_apart: float = 0.2  # and this much more for each unit of distance,
     alike_shared: float = 0.35  # but this much less if the network says that one of them is shared
+    alike_unheard: float = 0.3  # and this much more if only the newer one's direction is heard
     same_s: float = 0.04  # the excess, in seconds, that merges a provisional voice into another,
     same_talkers_s: float = 0.3  # and two talkers
     provisional_s: float = 3.0  # the longest that a voice stays provisional,

@@ -14,7 +14,10 @@ from tools.train.measures import onsets_of
 FIRST, HIDDEN, HEAD = 96, 64, 32
 CHUNK, BATCH, LANES = 48, 64, 2048  # steps in an update; lives in it; and lives under way, whose state is carried
 LEARNING_RATE, WEIGHT_DECAY = 4e-3, 0.1
-ALARM_LOGIT, ALARM_WEIGHT = 1.5, 6.0  # `person` pays this much more for exceeding this on sound that is nobody's
+ALARM_LOGIT, ALARM_WEIGHT = (
+    1.0,
+    6.0,
+)  # `speech` and `person` pay this much more for exceeding this on sound that is nobody's
 IMPORTANCE = (1.0, 1.0, 0.6, 0.6)  # of each output
 ONSET_STEPS, ONSET_WEIGHT = 10, 2.0  # the start of a word counts this many times
 DROPOUT = 0.1  # of the first layer's outputs, for a whole chunk
@@ -116,7 +119,7 @@ def _jittered(stored: np.ndarray) -> torch.Tensor:
 
 
 def _losses(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    alarm = (targets[..., 1:].sum(-1) < 0.05) * softplus(2 * (logits[..., 1] - ALARM_LOGIT)) / 2
+    alarm = (targets[..., :3].sum(-1) < 0.05) * softplus(3 * (logits[..., :2] - ALARM_LOGIT)).sum(-1) / 3
     return (
         binary_cross_entropy_with_logits(logits, targets, reduction="none") @ torch.tensor(IMPORTANCE)
         + ALARM_WEIGHT * alarm

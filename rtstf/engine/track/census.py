@@ -32,6 +32,10 @@ class Case:
     routed: float = -math.inf  # until when its sound goes to that voice
 
 
+def _seniority(track: Track) -> float:
+    return (track.voice and track.voice.talker) or math.inf
+
+
 class Census:
     def __init__(self, tracker: Tracker, config: Config, step_s: float, tuning: Tuning) -> None:
         self._register = Register(config.columns)
@@ -113,12 +117,18 @@ class Census:
         tuning, pair = self._tuning, (min(one.key, other.key), max(one.key, other.key))
         excess = likeness + tuning.alike_shared * max(first.shared, second.shared) - tuning.alike
         excess -= tuning.alike_apart * self._tracker.apart(one, other)
+        older, newer = (self._tracker.clusters.evidence.item(t.cluster) for t in sorted((one, other), key=_seniority))
+        excess -= tuning.alike_unheard * max(0.0, (newer - older) / (newer + older + 1))
         needed = tuning.same_talkers_s if one.talks and other.talks else tuning.same_s
         self._same[pair] = max(self._same[pair] + self._step_s * first.speech * second.speech * excess, -needed)
         if self._same[pair] > needed:
             (keeper, kept), (leaver, track) = sorted(
                 [(one.voice, one), (other.voice, other)],
-                key=lambda pair: (pair[0].talker or math.inf, self._holds_noise(pair[1]), -self._cases[pair[1].key].conviction),
+                key=lambda pair: (
+                    pair[0].talker or math.inf,
+                    self._holds_noise(pair[1]),
+                    -self._cases[pair[1].key].conviction,
+                ),
             )
             joins = leaver.talker or (keeper.talker and not self._holds_noise(track))
             case, own = self._cases[kept.key], self._cases[track.key]
@@ -143,7 +153,10 @@ class Census:
         if track.voice and track.voice.kind == "closed":
             track.voice, self._changed = None, True
         if (voice := track.voice) and voice.kind == "sound":
-            voice.activity, voice.loudness = max(voice.activity, share > tuning.sound_share), max(voice.loudness, track.share)
+            voice.activity, voice.loudness = (
+                max(voice.activity, share > tuning.sound_share),
+                max(voice.loudness, track.share),
+            )
             if case.conviction < tuning.conviction_s:
                 return voice
             self._hand_over(voice, None)
@@ -157,7 +170,9 @@ class Census:
             self._follow(track, voice, speech, now)
         elif self._config.told and track.share > tuning.sound_share and track is not self._background:
             sounds = (other for other in self._tracker.tracks.values() if other.settled and not other.talks)
-            twin = next((other.voice for other in sounds if self._tracker.apart(track, other) < tuning.same_sound), None)
+            twin = next(
+                (other.voice for other in sounds if self._tracker.apart(track, other) < tuning.same_sound), None
+            )
             track.voice = twin or self._register.open_sound(track.reference, track.share, tuning.louder)
             self._changed |= bool(track.voice)
         return track.voice if track.settled or now < case.routed else None
@@ -187,7 +202,10 @@ class Census:
     def _decide(self, track: Track, voice: Voice, conviction_s: float, now: float) -> None:
         """Its speech is over, or has gone on for too long. With nobody to inherit it, less evidence will do."""
         case = self._cases[track.key]
-        needed = max(conviction_s * self._doubt(track, min(now, track.spoke)), self._tuning.conviction_rate * min(case.speech_s, 2))
+        needed = max(
+            conviction_s * self._doubt(track, min(now, track.spoke)),
+            self._tuning.conviction_rate * min(case.speech_s, 2),
+        )
         if case.conviction > (needed if voice.heir and voice.heir.owner() else conviction_s):
             self._settle(track, voice)
         else:
