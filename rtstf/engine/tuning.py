@@ -68,8 +68,9 @@ class Tuning(Record):
     urgent_mass: float = 0.7  # or all of it and this much more while speech has no track
 
     # Clusters. Distances are those of clusters.distance: on a small array, 0.05 is about 10° and 0.2 about 20°.
+    distance_power: float = 0.3  # they are scaled by 4 / M to this power
     join: float = 0.024  # an estimate this near joins a candidate,
-    join_held: float = 0.085  # or a source, which may have moved
+    join_held: float = 0.1  # or a source, which may have moved
     follow_estimates: float = 4.0  # a cluster is the mean of about this many
     jump_ms: float = 0.068  # a delay that differs by more is taken for a wrong peak,
     dissent: float = 0.16  # and wears down the old one at this share of its weight
@@ -88,7 +89,7 @@ class Tuning(Record):
     # Tracks
     trial_mass: float = 1.3  # the evidence at which a cluster is modelled, on trial,
     drop_mass: float = 0.15  # and at which it is dropped again
-    near: float = 0.15  # closer clusters are one source
+    near: float = 0.17  # closer clusters are one source
     far: float = 0.48  # and so are these, if the source was walking and has paused
     twins: float = 0.06  # two sources that have drifted this close are merged
     pause_s: float = 0.5  # the shortest pause in which a source can turn up elsewhere,
@@ -113,12 +114,11 @@ class Tuning(Record):
     search_speech: float = 0.25  # over this in the background or a noise, its direction is urgently wanted
     maybe_person: float = 0.3  # under this, speech beside a talker who speaks more surely opens no voice
     likely_person: float = 0.5  # over this, a frame of speech is evidence of a talker
-    x1: float = 0.999
     x2: float = 0.001
     conviction_s: float = 0.4  # the evidence that makes one,
     brief_conviction_s: float = 0.13  # or that does once the speech is over,
     conviction_rate: float = 0.3  # if it is this share of the speech,
-    sure_conviction_s: float = 0.7  # and that makes a noise's track theirs
+    sure_conviction_s: float = 1.0  # and that makes a noise's track theirs
     conviction_memory_s: float = 2.0
     doubt_when_full: float = 2.0  # it takes this many times more if all who were promised are there,
     noise_doubt: float = 2.0  # in a noise's class,
@@ -126,12 +126,12 @@ class Tuning(Record):
     relay_doubt: float = 3.5  # if a surer track was born during its speech,
     near_doubt: float = 6.0  # and beside a talker, falling to 1
     clear: float = 0.47  # at this distance
-    noise_s: float = 0.4  # a class is a noise's if it has held this much other sound,
+    noise_s: float = 0.3  # a class is a noise's if it has held this much other sound,
     noise_memory_s: float = 10.0
     alike: float = 0.25  # two classes speak the same words if their harmonics correlate more than this,
     alike_apart: float = 0.2  # and this much more for each unit of distance,
     alike_shared: float = 0.35  # but this much less if the network says that one of them is shared
-    alike_unheard: float = 0.3  # and this much more if only the newer one's direction is heard
+    alike_unheard: float = 0.5  # and this much more if only the newer one's direction is heard
     same_s: float = 0.04  # the excess, in seconds, that merges a provisional voice into another,
     same_talkers_s: float = 0.3  # and two talkers
     provisional_s: float = 3.0  # the longest that a voice stays provisional,

@@ -143,9 +143,10 @@ class Census:
             self._step_s,
             verdict,
         )
-        evidence = (
-            speech * max(0.0, person - tuning.likely_person) / (1 - tuning.likely_person) * (1 - tuning.x1 * shared)
-        )
+        evidence = speech * max(0.0, person - tuning.likely_person) / (1 - tuning.likely_person)
+        if evidence:  # it counts for less if the same person is in the class of a talker, or of a surer candidate
+            surer = (other.voice for other in self._tracker.tracks.values() if other.talks or self._cases[other.key].conviction > case.conviction)
+            evidence *= 1 - shared * max((voice.activity for voice in surer if voice), default=0.0)
         case.conviction += step * (evidence - case.conviction / tuning.conviction_memory_s)
         case.noise_s += step * (share * (1 - verdict.human) * (1 - person) - case.noise_s / tuning.noise_memory_s)
         track.share += (share * (1 - verdict.human) - track.share) * step / tuning.sound_memory_s

@@ -27,6 +27,7 @@ class Clusters(Record):
 
     tuning: Tuning
     khz: Floats1  # (BAND,): where signatures are compared
+    scale: float  # of distances
     last: float  # the time of the latest estimate
     roused: int  # a bit for each cluster that has just had `support` enough to wake its track
     held: Ints
@@ -45,7 +46,7 @@ class Clusters(Record):
     probes: Floats3  # (clusters, slots, 2 BAND): the signatures at `khz`
 
     def __init__(self, slots: int, tuning: Tuning) -> None:
-        self.tuning = tuning
+        self.tuning, self.scale = tuning, (4 / min(slots, 6)) ** tuning.distance_power
         self.khz = (np.arange(BAND) + np.arange(BAND) * GOLDEN % 1) * TOP_HZ / 1000 / BAND
         self.held, self.wary, self.steps = np.zeros((3, CLUSTERS), np.int64)
         self.mass, self.evidence, self.support = zeros(3, CLUSTERS)
@@ -105,7 +106,7 @@ def _distance(p: Clusters, a: int, b: int) -> float:
                 product += complex_row(p.probes, a, m)[t] * conj(complex_row(p.probes, b, m)[t])
                 of_a, of_b = of_a + p.gain[a, m] * p.gain[a, m], of_b + p.gain[b, m] * p.gain[b, m]
         overlap += power(product)
-    return (1 - total(overlap) / BAND / max(of_a * of_b, LEAST_KNOWN)) * 4 / min(size, 6)
+    return (1 - total(overlap) / BAND / max(of_a * of_b, LEAST_KNOWN)) * p.scale
 
 
 @inline
