@@ -114,7 +114,6 @@ class Tuning(Record):
     search_speech: float = 0.25  # over this in the background or a noise, its direction is urgently wanted
     maybe_person: float = 0.3  # under this, speech beside a talker who speaks more surely opens no voice
     likely_person: float = 0.5  # over this, a frame of speech is evidence of a talker
-    x2: float = 0.001
     conviction_s: float = 0.4  # the evidence that makes one,
     brief_conviction_s: float = 0.13  # or that does once the speech is over,
     conviction_rate: float = 0.3  # if it is this share of the speech,
@@ -124,7 +123,7 @@ class Tuning(Record):
     noise_doubt: float = 2.0  # in a noise's class,
     alike_doubt: float = 2.0  # in one that sounds like another,
     relay_doubt: float = 3.5  # if a surer track was born during its speech,
-    near_doubt: float = 6.0  # and beside a talker, falling to 1
+    near_doubt: float = 4.5  # and beside a talker, falling to 1
     clear: float = 0.47  # at this distance
     noise_s: float = 0.3  # a class is a noise's if it has held this much other sound,
     noise_memory_s: float = 10.0
@@ -132,6 +131,8 @@ class Tuning(Record):
     alike_apart: float = 0.2  # and this much more for each unit of distance,
     alike_shared: float = 0.35  # but this much less if the network says that one of them is shared
     alike_unheard: float = 0.5  # and this much more if only the newer one's direction is heard
+    vague_evidence: float = 4.0  # a talker whose direction never had more than this
+    vague: float = 0.5  # may turn out to be this far from it
     same_s: float = 0.04  # the excess, in seconds, that merges a provisional voice into another,
     same_talkers_s: float = 0.3  # and two talkers
     provisional_s: float = 3.0  # the longest that a voice stays provisional,

@@ -130,10 +130,9 @@ class Census:
                     -self._cases[pair[1].key].conviction,
                 ),
             )
-            joins = leaver.talker or (keeper.talker and not self._holds_noise(track))
             case, own = self._cases[kept.key], self._cases[track.key]
             leaver.heir, case.conviction, own.conviction = keeper, max(case.conviction, own.conviction), 0.0
-            self._hand_over(leaver, keeper if joins else None)
+            self._hand_over(leaver, keeper if leaver.talker else None)
 
     def _examine(self, track: Track, verdict: Verdict, now: float) -> Voice | None:
         """Weigh a class that is no talker's, and return where its sound goes."""
@@ -145,7 +144,11 @@ class Census:
         )
         evidence = speech * max(0.0, person - tuning.likely_person) / (1 - tuning.likely_person)
         if evidence:  # it counts for less if the same person is in the class of a talker, or of a surer candidate
-            surer = (other.voice for other in self._tracker.tracks.values() if other.talks or self._cases[other.key].conviction > case.conviction)
+            surer = (
+                other.voice
+                for other in self._tracker.tracks.values()
+                if other.talks or self._cases[other.key].conviction > case.conviction
+            )
             evidence *= 1 - shared * max((voice.activity for voice in surer if voice), default=0.0)
         case.conviction += step * (evidence - case.conviction / tuning.conviction_memory_s)
         case.noise_s += step * (share * (1 - verdict.human) * (1 - person) - case.noise_s / tuning.noise_memory_s)
@@ -245,6 +248,15 @@ class Census:
     def _settle(self, track: Track, voice: Voice) -> None:
         """It is a person: one who had no track yet, or a new one. A noise's class only lends itself to them."""
         case, adrift, self._adrift, self._changed = self._cases[track.key], self._adrift, None, True
+        if not adrift and track is not self._background:
+            vague = [
+                other
+                for other in self._tracker.tracks.values()
+                if other.talks and other.surest < self._tuning.vague_evidence and other.spoke < case.opened
+            ]
+            adrift = next(
+                (other.voice for other in vague if self._tracker.apart(track, other) < self._tuning.vague), None
+            )
         if adrift or self._register.full:
             voice.heir = adrift or voice.heir
             self._hand_over(voice, voice.heir and voice.heir.owner())

@@ -26,6 +26,7 @@ class Track:
     stirred: float = -math.inf  # when it last woke, or had onsets from its direction
     spoke: float = -math.inf  # when its class last held speech
     share: float = 0.0  # of the energy, lately, in sound that is not speech
+    surest: float = 0.0  # the most evidence that its cluster has had
     steps: int = 0
     counted_steps: int = 0  # of its cluster, at the last review
     pace: float = 0.0  # recent steps
@@ -74,7 +75,7 @@ class Tracker:
         """Add a sleeping track for a talker who is known from a profile."""
         key = next(self._keys)
         self.clusters.keep(key, delays_ms, gains)
-        self.tracks[key] = Track(key, key, voice.reference, 0.0, voice, awake=False)
+        self.tracks[key] = Track(key, key, voice.reference, 0.0, voice, awake=False, surest=math.inf)
 
     def select(self, selection: Selection) -> None:
         slots, factors = selection.carried_from(self.selection)
@@ -115,6 +116,7 @@ class Tracker:
             if not track.voice and self._weight(track) < tuning.drop_mass:
                 self._drop(track)
                 continue
+            track.surest = max(track.surest, clusters.evidence.item(cluster))
             if track.talks:
                 track.awake = now < max(track.spoke + tuning.sleep_s, track.stirred + tuning.stirred_s)
             clusters.wary[cluster] = track.talks and now > track.spoke + REVIEW_S
