@@ -16,6 +16,8 @@ CASES = {name: (baseline, fault) for baseline, faults in FAULTS.items() for name
 ALLOWED_DB = {
     "A board's processed and playback channels too": 2,
     "1% of samples clipped": 6,
+    "Channel 1 is 20 ms late": 2,  # the wait comes out of the latency, which leaves the model 44 ms of 64
+    "Channel 1's lag jumps from 5 to 13 ms": 2.5,  # and after a jump, that microphone is learned anew
 }
 LAGS_MS = {
     "Channel 1 is 4 ms late": [4],

@@ -34,7 +34,7 @@ def test_each_seat_has_its_output_from_the_first_word(meeting, lesson, saved, pr
     later = meeting.cut(10, 20)
     assert rtstf.Separator(16_000, 4, profile=saved).found == (1, 2, 3)
     warm, cold = (run(later.mix, preset=preset, profile=profile)[1] for profile in (saved, None))
-    assert later.gain(warm, 0, 2) > later.gain(cold, 0, 2) + 3
+    assert later.gain(warm, 0, 1) > later.gain(cold, 0, 1) + 3
     assert [o.column for o in later.outcomes(warm)] == [o.column for o in meeting.cut(0, 10).outcomes(lesson[1])]
 
 

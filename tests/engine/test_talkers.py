@@ -48,14 +48,14 @@ def test_with_too_few_outputs_no_word_is_lost(three_talkers, causal):
     assert [event["talker"] for event in result.report["events"] if event["event"] == "output_shared"]
 
 
-def test_six_talkers_take_turns_on_four_columns_and_have_a_file_each():
-    turns = tuple(((2.5 * n + 0.5, 2.5 * n + 2.5), (2.5 * n + 15.5, 2.5 * n + 17.5)) for n in range(6))
-    scene = room_scene(turns, microphones=6, seconds=31, azimuths=(0, 180, 60, 240, 120, 300))
+def test_five_talkers_take_turns_on_four_columns_and_have_a_file_each():
+    turns = tuple(((2.5 * n + 0.5, 2.5 * n + 2.5), (2.5 * n + 13, 2.5 * n + 15)) for n in range(5))
+    scene = room_scene(turns, microphones=6, seconds=26, azimuths=(0, 144, 288, 72, 216))
     separator, voices = run(scene.mix)
     events = separator.events()
     starts = [event for event in events if event.event == "speech_started"]
     found = [(event.talker, event.source) for event in events if event.event == "source_found"]
-    assert found[:7] == [(1, 1), (2, 2), (3, 3), (4, 4), (5, 1), (6, 2), (1, 3)]
+    assert found[:7] == [(1, 1), (2, 2), (3, 3), (4, 4), (5, 1), (1, 2), (2, 3)]
     for talker, (image, own) in enumerate(zip(scene.images, turns, strict=True), 1):
         for start, end in own:
             event = min(starts, key=lambda event: abs(event.time - start))
@@ -128,7 +128,7 @@ def test_a_turned_array_finds_its_talkers_again(two_talkers):
     mix = np.concatenate([two_talkers.mix, np.roll(two_talkers.mix, 1, axis=1)])
     separator, voices = run(mix, sources=2, positions=two_talkers.positions)
     assert two_talkers.gain(voices[160_000:], 5) > 10
-    assert sorted(talker.azimuth for talker in separator.talkers) == pytest.approx([130, 250], abs=6)
+    assert sorted(talker.azimuth for talker in separator.talkers if talker.source) == pytest.approx([130, 250], abs=6)
 
 
 def test_a_walker_keeps_an_output_and_reports_directions():

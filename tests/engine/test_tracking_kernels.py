@@ -68,7 +68,9 @@ def test_estimates_gather_in_clusters_at_the_plain_distance():
     assert associate(clusters, located(DELAY, GAIN, 4)[0], 2.0, False) == -1
     assert clusters.heard[[first[0], second]].tolist() == [2.0, 1.0]
     overlap = (GAIN**2 * np.exp(2j * np.pi * clusters.khz[:, None] * (DELAY - other))).sum(1)
-    assert distance(clusters, first[0], second) == pytest.approx((1 - np.mean(abs(overlap) ** 2)) * 4 / 3, abs=0.02)
+    assert distance(clusters, first[0], second) == pytest.approx(
+        (1 - np.mean(abs(overlap) ** 2)) * (4 / 3) ** tuning.distance_power, abs=0.02
+    )
 
 
 def test_support_goes_to_the_track_that_fits():

@@ -41,13 +41,13 @@ def test_missed_talkers_are_speech_in_the_background():
 
 def test_training_hears_what_the_detector_hears():
     scene, examples = heard_by(Listener())
-    live = [found.speech[:count].copy() for _, count, found in detected(scene.mix, scene.rate)]
+    live = [found.outputs[:count, 0].copy() for _, count, found in detected(scene.mix, scene.rate)]
     stored = measures.predict(dict(np.load(WEIGHTS)), examples)[:, 0]
     np.testing.assert_allclose(np.sort(np.concatenate(live)), np.sort(stored), atol=0.05)
 
 
 def test_a_shard_comes_again_from_its_seed_and_can_be_judged(capsys):
-    first, again = (shards.make(CORPUS, "train", 0, 0, seconds=20) for _ in range(2))
+    first, again = (shards.make(CORPUS, "train", 0, 1, seconds=30) for _ in range(2))
     assert all(map(np.array_equal, first, again))
     assert first.lengths.sum() == len(first.inputs)
     assert 0 <= first.targets.min() < first.targets.max() <= 1

@@ -30,6 +30,7 @@ from rtstf.engine.spatial.demixer import Demixer
 
 POWER_STEPS = 3  # a frame, towards each principal eigenvector, from the last one
 MOST_GAIN = 1.25  # over a frame. Sources partly cancel in the mixture, so one can be a little louder than it
+LEAST_SINGULAR = 0.02  # of the largest singular value of A: weaker directions are not inverted
 EDGE = 1e12  # turns a comparison of shares into 0 or 1
 
 
@@ -124,7 +125,7 @@ class InstantaneousDemixer(Demixer):
         state, frame, linear = self.state, self.frame, self._linear
         partition(state, frame)
         if linear and frame.classes > 1:
-            state.unmixing[1 : frame.classes] = np.linalg.pinv(state.columns[1 : frame.classes].T, 1e-3)
+            state.unmixing[1 : frame.classes] = np.linalg.pinv(state.columns[1 : frame.classes].T, LEAST_SINGULAR)
         unmix(state, frame, linear)
         measure(frame)
         update_mixing(state, frame)

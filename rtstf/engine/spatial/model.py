@@ -76,7 +76,7 @@ class SpatialModel:
             elif voice and (voice.kind == "sound" or verdict.person > tuning.maybe_person):
                 weights.append(1.0)
             else:
-                weights.append(1 - tuning.stray_distrust * verdict.speech)
+                weights.append(1 - tuning.stray_distrust * max(verdict.speech, verdict.human))
         self.demixer.trust(weights)
         return verdicts
 

@@ -124,7 +124,8 @@ class RoomDemixer(Demixer):
             self.variances.now[k] = self.reverberation.history[k] = 0
         if before is None or before.reference != label.reference:
             self.reverberation.forget(k)
-        if label.settled and not (before and before.settled):
+        arrives = not before or not before.settled or (not before.presence and not self.covariances.sums[k, 0].any())
+        if label.settled and label.presence and arrives:
             self.covariances.settled_s[: self.frame.classes] = 0.0
 
     def move(self, tracks: Snapshot) -> None:

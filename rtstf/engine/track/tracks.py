@@ -72,10 +72,10 @@ class Tracker:
         return distance(self.clusters, one.cluster, other.cluster)
 
     def seat(self, delays_ms: Sequence[float], gains: Sequence[float], voice: Voice) -> None:
-        """Add a sleeping track for a talker who is known from a profile."""
+        """Add a track for a talker who is known from a profile. It starts awake, since speech may be under way."""
         key = next(self._keys)
         self.clusters.keep(key, delays_ms, gains)
-        self.tracks[key] = Track(key, key, voice.reference, 0.0, voice, awake=False, surest=math.inf)
+        self.tracks[key] = Track(key, key, voice.reference, 0.0, voice, stirred=0.0, surest=math.inf)
 
     def select(self, selection: Selection) -> None:
         slots, factors = selection.carried_from(self.selection)
