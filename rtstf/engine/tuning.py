@@ -133,6 +133,7 @@ class Tuning(Record):
     alike_unheard: float = 0.5  # and this much more if only the newer one's direction is heard
     vague_evidence: float = 4.0  # a talker whose direction never had more than this
     vague: float = 0.5  # may turn out to be this far from it
+    maybe_shared: float = 0.5  # two talkers are compared only while that adds up to this
     same_s: float = 0.04  # the excess, in seconds, that merges a provisional voice into another,
     same_talkers_s: float = 0.3  # and two talkers
     provisional_s: float = 3.0  # the longest that a voice stays provisional,

@@ -16,6 +16,7 @@ from rtstf.engine.spatial.harmonics import deepen, pick_pitch, take_logs
 from rtstf.engine.spatial.reverberation import dereverberate, reverberate
 from rtstf.engine.spatial.routes import emit
 from rtstf.engine.spatial.variances import refine_variances, start_variances
+from rtstf.engine.spatial.verdicts import Verdicts, weigh
 from rtstf.engine.tuning import Tuning
 from tests.conftest import room_scene
 
@@ -90,6 +91,17 @@ def test_measure_and_emit(stage):
             expected[route] = expected[route] + 0.9 * np.r_[own, upper * heard[frame.reference[k], bins:]]
     rest = heard[list({first.reference, second.reference})].sum(0) - sum(expected.values())
     assert_near(stage._outputs.spectra[:3], np.array([*expected.values(), rest]), 1e-5)
+
+
+def test_weigh(stage):
+    frame, verdicts = stage.frame, Verdicts(stage.frame, any_signal=False)
+    frame.classes, verdicts.kinds[:5], frame.level[:5] = 5, [0, 1, 1, 2, 3], np.arange(1, 6)
+    outputs = np.random.default_rng(0).uniform(0.1, 0.45, (5, 4)).astype("f4")
+    outputs[1:3, 1] = 0.1, 0.9
+    weigh(verdicts, frame, outputs)
+    noise = 1 - tuning.stray_distrust * outputs[:, [0, 2]].max(1)
+    assert_near(verdicts.table[:5], np.c_[outputs, np.arange(1, 6) / 15])
+    assert_near(verdicts.trust[:5], np.array([*noise[:2], 1, outputs[3, 0] / tuning.speech, 1]))
 
 
 def test_refresh(model):

@@ -73,7 +73,7 @@ def _rise(length: int) -> NDArray[np.float64]:
 def hann(samples: float) -> NDArray[np.float32]:
     """Of the next `window_size`, and with a sum of 1."""
     size = window_size(samples)
-    return (np.sin(np.arange(size) / size * np.pi) ** 2 * 2 / size).astype(np.float32)
+    return np.array(np.sin(np.arange(size) / size * np.pi) ** 2 * 2 / size, np.float32)
 
 
 class Fourier(Record):
@@ -124,10 +124,10 @@ class Stream(Record):
             max(framing.size, window_size(LAG_WINDOW_S * framing.rate)) + framing.hop + round(MOST_LAG_S * framing.rate)
         )
         self.hop, self.microphones, self.silence = framing.hop, np.array(microphones), kept
-        self.padding, self.waits = framing.padding, np.zeros(len(microphones))
+        self.padding, self.waits = framing.padding, np.zeros(len(microphones), np.int64)
         self.history = zeros(len(microphones), 2 * kept)
         self.overlap = zeros(ROWS, len(framing.synthesis) + framing.hop)
-        self.busy, self.ready = np.zeros(ROWS), zeros(framing.hop, columns)
+        self.busy, self.ready = np.zeros(ROWS, np.int64), zeros(framing.hop, columns)
 
 
 @kernel

@@ -5,14 +5,14 @@ from rtstf.engine.frontend.stft import Fourier, backward
 from rtstf.engine.localise.tdoa import Tdoa, correlate, correlate_pool, estimate, pool
 from rtstf.engine.tuning import Tuning
 
-POOLED_S = 0.064  # between estimates from the pool
+POOLED_EVERY = 4  # frames between estimates from the pool
 DEAF_FRAMES = 3  # after a change of microphones, when every bin seems an onset
 
 
 class Localiser:
     def __init__(self, selection: Selection, rate: int, size: int, hop: int, tuning: Tuning) -> None:
         self._setup = rate, size, hop / rate, tuning
-        self._frames, self._every = 0, max(1, round(POOLED_S * rate / hop))
+        self._frames = 0
         self.select(selection)
 
     def select(self, selection: Selection) -> None:
@@ -32,7 +32,7 @@ class Localiser:
         """Once the tracker has seen the frame's estimate, pool what it left unexplained, and estimate from the pool."""
         if self._frames > self._deaf_until:
             pool(self._pool, self._tdoa)
-        return _estimate(self._pool) if self._frames % self._every == 0 and correlate_pool(self._pool) else None
+        return _estimate(self._pool) if self._frames % POOLED_EVERY == 0 and correlate_pool(self._pool) else None
 
 
 def _estimate(tdoa: Tdoa) -> Tdoa:

@@ -56,7 +56,7 @@ class Cast:
             if not len(stops):
                 return np.inf
             delay, gain = stops["delay"][:, :slots], stops["gain"][:, :slots]
-            clusters.keep(n, np.median(delay - delay[:, :1], 0), np.median(gain * np.sign(gain[:, :1]), 0))
+            clusters.keep(n, *np.median([delay - delay[:, :1], gain * np.sign(gain[:, :1])], 1).tolist())
         return distance(clusters, 0, 1)
 
     def _allocate(self, columns: int) -> None:

@@ -113,7 +113,7 @@ class Trajectories:
         stops = stops[usable] if usable.any() else stops
         wanted = np.maximum(self._times + tuning.lead_s, stops["time"][0] + tuning.rough_s)
         at = stops["time"].searchsorted(wanted).clip(max=len(stops) - 1)
-        return stops[at - ((stops["time"][at] > wanted + LATE_S) & (at > 0))]
+        return np.asarray(stops[at - ((stops["time"][at] > wanted + LATE_S) & (at > 0))])
 
     def _signatures(
         self, places: NDArray[np.void], own: Voice | None

@@ -69,8 +69,9 @@ def numba_type(hint: Any) -> Any:
 
 
 def _number(dtype: str, word: int) -> property:
-    words = f"_{dtype}"
-    return property(lambda record: getattr(record, words).item(word))
+    if dtype == "int64":
+        return property(lambda record: record._int64[word])
+    return property(lambda record: record._float64[word])
 
 
 class Record:
@@ -92,7 +93,7 @@ class Record:
 
     def __new__(cls, *_: Any, **__: Any) -> Any:
         self, words = super().__new__(cls), np.zeros(cls._numba_type_.words, np.int64)
-        vars(self).update(_int64=words, _float64=words.view(np.float64), _address=words.ctypes.data)
+        vars(self).update(_int64=words.data, _float64=words.view(np.float64).data, _address=words.ctypes.data)
         return self
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -100,12 +101,12 @@ class Record:
         own = vars(self)
         words, (word, kind) = own["_int64"], self._numba_type_.fields[name]
         if isinstance(kind, types.Number):
-            own[f"_{kind.name}"][word] = value
+            own[f"_{kind.name}"][word] = int(value) if kind is types.int64 else value
         elif isinstance(kind, RecordType):
             words[word] = value._address
         else:
             value = np.ascontiguousarray(value, kind.dtype.name)
-            words[word : word + 1 + kind.ndim] = value.ctypes.data, *value.shape
+            words[word : word + 1 + kind.ndim] = np.array([value.ctypes.data, *value.shape], np.int64).data
         own[name] = value
 
     def __reduce__(self) -> Any:

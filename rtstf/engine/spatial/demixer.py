@@ -26,8 +26,8 @@ class Demixer(Protocol):
     def regroup(self) -> None:
         """Settle after the classes have changed."""
 
-    def trust(self, weights: list[float]) -> None:
-        """Weigh what each class that is awake learns from the next frames."""
+    def trust(self, weights: NDArray[np.float32]) -> None:
+        """Weigh what each class learns from the next frames."""
 
     def gains(self, tracks: Snapshot) -> NDArray[np.float32]:
         """`(tracks, slots)`: the best estimate of each one's gains."""

@@ -14,6 +14,7 @@ from rtstf.engine.spatial.demixer import Demixer
 from rtstf.engine.spatial.instantaneous import InstantaneousDemixer
 from rtstf.engine.spatial.room import RoomDemixer
 from rtstf.engine.spatial.routes import Routes, emit
+from rtstf.engine.spatial.verdicts import KINDS, Verdicts, weigh
 from rtstf.engine.speech.detector import SpeechDetector
 from rtstf.engine.tuning import Tuning
 from rtstf.engine.voices import ROWS, SILENT, Verdict, Voice
@@ -53,32 +54,14 @@ class SpatialModel:
             self.demixer.demix()
 
     def judge(self) -> list[Verdict] | None:
-        """Say of each class that is awake whether it is speech, in the frames in which the detector runs.
-
-        A talker's class then learns little without speech, and a noise's little with it.
-        """
-        classes, tuning = self.frame.classes, self._tuning
+        """Say of each class that is awake whether it is speech, in the frames in which the detector runs."""
         if not self._spectra:
-            return [SILENT] * classes
+            return [SILENT] * self.frame.classes
         if not self.detector.step():
             return None
-        levels = self.frame.level[:classes].tolist()
-        whole = sum(levels) + 1e-30
-        if self._config.engine.model == "instantaneous":  # which is for any signals, so that all count as voices
-            leads = [float(k and level > tuning.sound_share * whole) for k, level in enumerate(levels)]
-            return [Verdict(lead, lead, lead, 0.0, level / whole) for lead, level in zip(leads, levels, strict=True)]
-        odds = self.detector.outputs[:classes].tolist()
-        verdicts = [Verdict._make([*four, level / whole]) for four, level in zip(odds, levels, strict=True)]
-        weights = []
-        for voice, verdict in zip([None, *[label.voice for label in self.awake]], verdicts, strict=True):
-            if voice and voice.talker:
-                weights.append(max(tuning.silent_trust, min(1.0, verdict.speech / tuning.speech)))
-            elif voice and (voice.kind == "sound" or verdict.person > tuning.maybe_person):
-                weights.append(1.0)
-            else:
-                weights.append(1 - tuning.stray_distrust * max(verdict.speech, verdict.human))
-        self.demixer.trust(weights)
-        return verdicts
+        weigh(self._verdicts, self.frame, self.detector.outputs)
+        self.demixer.trust(self._verdicts.trust)
+        return list(map(Verdict._make, self._verdicts.table[: self.frame.classes].tolist()))
 
     def likeness(self, one: int, other: int) -> float:
         return self.detector.likeness(one, other)
@@ -107,11 +90,13 @@ class SpatialModel:
                 for array in *self.demixer.by_class(), *self.detector.by_class():
                     array[list(moved)] = array[list(moved.values())]
                     array[[k for k, origin in moved.items() if not origin]] = 0
+            self._verdicts.trust[:] = 1
             frame.classes, self._connected = 1 + sum(label.presence > 0 for label in tracks.labels), None
             for k, label in enumerate(tracks.labels, 1):
                 was = before[origins[k] - 1] if origins[k] else None
                 frame.reference[k] = tracks.selection.microphones.index(label.reference)
                 self.demixer.admit(k, label, was)
+                self._verdicts.kinds[k] = KINDS.index(label.voice.kind if label.voice else "closed")
                 if was and label.presence and not was.presence:
                     for array in self.detector.by_class():
                         array[k] = 0
@@ -164,6 +149,7 @@ class SpatialModel:
         self.frame = Frame(framing, selection, framing.tiles(config.engine.band_hz), 1 + MOST_TRACKS, self._tuning)
         self.demixer = DEMIXERS[config.engine.model](self.frame, framing, config)
         self.detector = SpeechDetector(self.frame, framing)
+        self._verdicts = Verdicts(self.frame, any_signal=config.engine.model == "instantaneous")
 
 
 def _arrange(labels: tuple[Label, ...], known: dict[int, int]) -> list[int]:

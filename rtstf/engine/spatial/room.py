@@ -137,8 +137,8 @@ class RoomDemixer(Demixer):
                 covariances.loosen(k, steps)
                 self.reverberation.loosen(k, steps)
 
-    def trust(self, weights: list[float]) -> None:
-        self.covariances.learning[: len(weights)] = weights
+    def trust(self, weights: NDArray[np.float32]) -> None:
+        self.covariances.learning[:] = weights
 
     def regroup(self) -> None:
         refresh(self.covariances, self.frame, 1)

@@ -26,7 +26,8 @@ class Routes(Record):
 
     def __init__(self, bleed: float, residual: bool) -> None:
         self.bleed, self.residual = bleed, residual
-        self.output, self.reference, self.rows = np.full(1 + MOST_TRACKS, -1), np.zeros(ROWS), np.zeros(ROWS)
+        self.output = np.full(1 + MOST_TRACKS, -1)
+        self.reference, self.rows = np.zeros((2, ROWS), np.int64)
 
     def connect(self, routes: Sequence[Voice | None], voices: Sequence[Voice], selection: Selection) -> None:
         """`routes` has the voice of each class. The other `voices` sound only if they are given some bleed."""

@@ -80,7 +80,12 @@ class Census:
                 own.activity = max(own.activity, verdict.speech)
                 own.loudness += rate * verdict.speech * verdict.share
         for one, other in combinations(speaking, 2):
-            if one and tracks[one].voice is not tracks[other].voice:
+            distinct = (
+                tracks[one].settled
+                and tracks[other].settled
+                and verdicts[one].shared + verdicts[other].shared < tuning.maybe_shared
+            )
+            if one and not distinct and tracks[one].voice is not tracks[other].voice:
                 self._compare(tracks[one], tracks[other], verdicts[one], verdicts[other], likeness(one, other))
         routes = [
             track.voice if track.talks else self._examine(track, verdict, now)
@@ -136,6 +141,9 @@ class Census:
 
     def _examine(self, track: Track, verdict: Verdict, now: float) -> Voice | None:
         """Weigh a class that is no talker's, and return where its sound goes."""
+        if track is self._background and not track.voice and verdict.speech < self._tuning.search_speech:
+            self._cases.pop(BACKGROUND, None)
+            return None
         tuning, case, step, (speech, person, _, shared, share) = (
             self._tuning,
             self._cases[track.key],
