@@ -23,6 +23,7 @@ class Label(NamedTuple):
     reference: int  # the microphone, from 0, at which it is heard
     presence: float  # a factor on its prior. At 0 it sleeps: it is remembered, and takes no part in any frame
     settled: bool  # whether its voice is more than provisional
+    proven: bool  # whether it is settled, or has speech from its direction: the other classes must then make room
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,9 +68,9 @@ class Tuning(Record):
     urgent_mass: float = 0.7  # or all of it and this much more while speech has no track
 
     # Clusters. Distances are those of clusters.distance: on a small array, 0.05 is about 10° and 0.2 about 20°.
-    distance_power: float = 0.3  # they are scaled by 4 / M to this power
+    distance_power: float = 0.25  # they are scaled by 4 / M to this power
     join: float = 0.024  # an estimate this near joins a candidate,
-    join_held: float = 0.1  # or a source, which may have moved
+    join_held: float = 0.12  # or a source, which may have moved
     follow_estimates: float = 4.0  # a cluster is the mean of about this many
     jump_ms: float = 0.068  # a delay that differs by more is taken for a wrong peak,
     dissent: float = 0.16  # and wears down the old one at this share of its weight
@@ -89,9 +89,11 @@ class Tuning(Record):
     # Tracks
     trial_mass: float = 1.3  # the evidence at which a cluster is modelled, on trial,
     drop_mass: float = 0.15  # and at which it is dropped again
-    near: float = 0.17  # closer clusters are one source
+    near: float = 0.19  # closer clusters are one source
     far: float = 0.48  # and so are these, if the source was walking and has paused
     twins: float = 0.06  # two sources that have drifted this close are merged
+    proven_s: float = 0.2  # the speech from its direction at which the other classes make room for a spare
+    truer: float = 3.0  # a talker takes over a spare track nearby that has this many times their evidence
     pause_s: float = 0.5  # the shortest pause in which a source can turn up elsewhere,
     move_evidence: float = 3.7  # given this much evidence there
     walking_steps: float = 1.1  # in the last
@@ -104,7 +106,7 @@ class Tuning(Record):
     waking_support: float = 0.8  # and the bins' worth at which it wakes
     sleep_s: float = 1.0  # a talker's track sleeps after this long without speech,
     stirred_s: float = 0.4  # and this long without such onsets
-    wary_trust: float = 0.1  # of an estimate, for a talker who is not speaking
+    wary_trust: float = 0.2  # of an estimate, for a talker who is not speaking
     own_microphone: float = 1.78  # 5 dB: a microphone this much stronger becomes a source's reference
     alone: float = 0.92  # a source with this gain, of a unit vector, is heard by one microphone only
 
@@ -127,12 +129,9 @@ class Tuning(Record):
     clear: float = 0.47  # at this distance
     noise_s: float = 0.3  # a class is a noise's if it has held this much other sound,
     noise_memory_s: float = 10.0
-    alike: float = 0.25  # two classes speak the same words if their harmonics correlate more than this,
+    alike: float = 0.6  # two classes speak the same words if their harmonics correlate more than this,
     alike_apart: float = 0.2  # and this much more for each unit of distance,
-    alike_shared: float = 0.35  # but this much less if the network says that one of them is shared
-    alike_unheard: float = 0.5  # and this much more if only the newer one's direction is heard
-    vague_evidence: float = 4.0  # a talker whose direction never had more than this
-    vague: float = 0.5  # may turn out to be this far from it
+    alike_shared: float = 0.6  # but this much less if the network says that both are shared
     maybe_shared: float = 0.5  # two talkers are compared only while that adds up to this
     same_s: float = 0.04  # the excess, in seconds, that merges a provisional voice into another,
     same_talkers_s: float = 0.3  # and two talkers

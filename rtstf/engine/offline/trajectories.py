@@ -101,7 +101,7 @@ class Trajectories:
         places = self._places(stops)
         references, delay, gain = self._signatures(places, own)
         labels = [
-            Label(path.key, seated or next(filter(None, voices), None), reference, prior, bool(own))
+            Label(path.key, seated or next(filter(None, voices), None), reference, prior, bool(own), bool(own))
             for voices, reference, prior in zip(fed, references, presence.tolist(), strict=True)
         ]
         doubted = [not own or (own.kind == "talker" and own not in voices) for voices in fed]

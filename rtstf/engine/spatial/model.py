@@ -14,7 +14,7 @@ from rtstf.engine.spatial.demixer import Demixer
 from rtstf.engine.spatial.instantaneous import InstantaneousDemixer
 from rtstf.engine.spatial.room import RoomDemixer
 from rtstf.engine.spatial.routes import Routes, emit
-from rtstf.engine.spatial.verdicts import KINDS, Verdicts, weigh
+from rtstf.engine.spatial.verdicts import Verdicts, kind_of, weigh
 from rtstf.engine.speech.detector import SpeechDetector
 from rtstf.engine.tuning import Tuning
 from rtstf.engine.voices import ROWS, SILENT, Verdict, Voice
@@ -96,7 +96,7 @@ class SpatialModel:
                 was = before[origins[k] - 1] if origins[k] else None
                 frame.reference[k] = tracks.selection.microphones.index(label.reference)
                 self.demixer.admit(k, label, was)
-                self._verdicts.kinds[k] = KINDS.index(label.voice.kind if label.voice else "closed")
+                self._verdicts.kinds[k] = kind_of(label)
                 if was and label.presence and not was.presence:
                     for array in self.detector.by_class():
                         array[k] = 0

@@ -124,8 +124,8 @@ class RoomDemixer(Demixer):
             self.variances.now[k] = self.reverberation.history[k] = 0
         if before is None or before.reference != label.reference:
             self.reverberation.forget(k)
-        arrives = not before or not before.settled or (not before.presence and not self.covariances.sums[k, 0].any())
-        if label.settled and label.presence and arrives:
+        arrives = not before or not before.proven or (not before.presence and not self.covariances.sums[k, 0].any())
+        if label.proven and label.presence and arrives:
             self.covariances.settled_s[: self.frame.classes] = 0.0
 
     def move(self, tracks: Snapshot) -> None:

@@ -5,10 +5,16 @@ import numpy as np
 from rtstf.engine.frame import Frame
 from rtstf.engine.simd.kernels import kernel
 from rtstf.engine.simd.records import Floats1, Floats2, Ints, Record, zeros
+from rtstf.engine.snapshot import Label
 from rtstf.engine.voices import Verdict
 
-KINDS = ("closed", "provisional", "talker", "sound")  # of a class's voice; the first also stands for none
-_, _PROVISIONAL, _TALKER, _SOUND = range(len(KINDS))
+_SPARE, _PROVISIONAL, _TALKER, _SOURCE = range(4)
+
+
+def kind_of(label: Label) -> int:
+    if label.voice and label.voice.talker:
+        return _TALKER
+    return _SOURCE if label.proven else _PROVISIONAL if label.voice else _SPARE
 
 
 class Verdicts(Record):
@@ -36,7 +42,7 @@ def weigh(v: Verdicts, f: Frame, outputs: Floats2) -> None:
         speech, person, human, v.table[k, 4] = v.table[k, 0], v.table[k, 1], v.table[k, 2], share
         if kind == _TALKER:
             v.trust[k] = max(tuning.silent_trust, min(1.0, speech / tuning.speech))
-        elif kind == _SOUND or (kind == _PROVISIONAL and person > tuning.maybe_person):
+        elif kind == _SOURCE or (kind == _PROVISIONAL and person > tuning.maybe_person):
             v.trust[k] = 1.0
         else:
             v.trust[k] = 1 - tuning.stray_distrust * max(speech, human)

@@ -32,10 +32,6 @@ class Case:
     routed: float = -math.inf  # until when its sound goes to that voice
 
 
-def _seniority(track: Track) -> float:
-    return (track.voice and track.voice.talker) or math.inf
-
-
 class Census:
     def __init__(self, tracker: Tracker, config: Config, step_s: float, tuning: Tuning) -> None:
         self._register = Register(config.columns)
@@ -120,10 +116,8 @@ class Census:
         if not one.voice or not other.voice or "sound" in (one.voice.kind, other.voice.kind):
             return
         tuning, pair = self._tuning, (min(one.key, other.key), max(one.key, other.key))
-        excess = likeness + tuning.alike_shared * max(first.shared, second.shared) - tuning.alike
+        excess = likeness + tuning.alike_shared * min(first.shared, second.shared) - tuning.alike
         excess -= tuning.alike_apart * self._tracker.apart(one, other)
-        older, newer = (self._tracker.clusters.evidence.item(t.cluster) for t in sorted((one, other), key=_seniority))
-        excess -= tuning.alike_unheard * max(0.0, (newer - older) / (newer + older + 1))
         needed = tuning.same_talkers_s if one.talks and other.talks else tuning.same_s
         self._same[pair] = max(self._same[pair] + self._step_s * first.speech * second.speech * excess, -needed)
         if self._same[pair] > needed:
@@ -161,6 +155,9 @@ class Census:
         case.conviction += step * (evidence - case.conviction / tuning.conviction_memory_s)
         case.noise_s += step * (share * (1 - verdict.human) * (1 - person) - case.noise_s / tuning.noise_memory_s)
         track.share += (share * (1 - verdict.human) - track.share) * step / tuning.sound_memory_s
+        if track is not self._background:
+            heard = self._tracker.clusters.heard.item(track.cluster) > now - 2 * step
+            track.voiced_s += step * (heard * (2 * verdict.human - 1) - track.voiced_s / tuning.noise_memory_s)
         self.searching |= speech > tuning.search_speech and self._holds_noise(track)
         if track.voice and track.voice.kind == "closed":
             track.voice, self._changed = None, True
@@ -256,15 +253,6 @@ class Census:
     def _settle(self, track: Track, voice: Voice) -> None:
         """It is a person: one who had no track yet, or a new one. A noise's class only lends itself to them."""
         case, adrift, self._adrift, self._changed = self._cases[track.key], self._adrift, None, True
-        if not adrift and track is not self._background:
-            vague = [
-                other
-                for other in self._tracker.tracks.values()
-                if other.talks and other.surest < self._tuning.vague_evidence and other.spoke < case.opened
-            ]
-            adrift = next(
-                (other.voice for other in vague if self._tracker.apart(track, other) < self._tuning.vague), None
-            )
         if adrift or self._register.full:
             voice.heir = adrift or voice.heir
             self._hand_over(voice, voice.heir and voice.heir.owner())

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations, count
+from itertools import count, permutations
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class Track:
     stirred: float = -math.inf  # when it last woke, or had onsets from its direction
     spoke: float = -math.inf  # when its class last held speech
     share: float = 0.0  # of the energy, lately, in sound that is not speech
+    voiced_s: float = 0.0  # how long it has lately held speech while its direction was heard
     surest: float = 0.0  # the most evidence that its cluster has had
     steps: int = 0
     counted_steps: int = 0  # of its cluster, at the last review
@@ -54,9 +55,10 @@ class Tracker:
         labels, rows = [], [track.cluster for track in tracks]
         for track in tracks:
             settled = track.settled
-            doubtful = crowded and not track.voice and now > track.born + tuning.trial_s
+            proven = settled or track.voiced_s > tuning.proven_s
+            doubtful = crowded and not track.voice and not proven and now > track.born + tuning.trial_s
             presence = tuning.doubtful if doubtful else float(track.awake)
-            labels.append(Label(track.key, track.voice, track.reference, presence, settled))
+            labels.append(Label(track.key, track.voice, track.reference, presence, settled, proven))
         delay, gain = clusters.delay.take(rows, 0), clusters.gain.take(rows, 0)
         return Snapshot(self.selection, tuple(labels), tuple([track.steps for track in tracks]), delay, gain)
 
@@ -75,7 +77,7 @@ class Tracker:
         """Add a track for a talker who is known from a profile. It starts awake, since speech may be under way."""
         key = next(self._keys)
         self.clusters.keep(key, delays_ms, gains)
-        self.tracks[key] = Track(key, key, voice.reference, 0.0, voice, stirred=0.0, surest=math.inf)
+        self.tracks[key] = Track(key, key, voice.reference, 0.0, voice, stirred=0.0, surest=self._tuning.move_evidence)
 
     def select(self, selection: Selection) -> None:
         slots, factors = selection.carried_from(self.selection)
@@ -169,10 +171,20 @@ class Tracker:
 
     def _drop_twin(self, tracks: list[Track]) -> None:
         """Of two tracks that have drifted onto one position, a spare, a walker or else the later one goes."""
-        for a, b in combinations(tracks, 2):
+        for a, b in permutations(tracks, 2):
+            if a.talks and not b.voice and self._is_truer(b, a):
+                a.cluster, b.cluster, a.counted_steps, a.surest = b.cluster, a.cluster, b.counted_steps, b.surest
+                self._drop(b)
+                return
             if self.apart(a, b) < self._tuning.twins:
                 self._drop(max(a, b, key=lambda t: (not t.settled, t.pace > 2 * self._tuning.walking_steps, t.key)))
                 return
+
+    def _is_truer(self, spare: Track, talker: Track) -> bool:
+        """Whether a spare track has the direction of a talker whose first estimates were poor."""
+        tuning = self._tuning
+        surer = spare.surest > tuning.truer * (talker.surest + 1) and spare.share < tuning.sound_share
+        return surer and talker.spoke > self._reviewed - REVIEW_S and self.apart(spare, talker) < tuning.clear
 
     def _drop(self, track: Track) -> None:
         del self.tracks[track.key]
