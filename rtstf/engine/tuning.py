@@ -64,8 +64,8 @@ class Tuning(Record):
     pool_steady: float = 0.15  # the weight of a bin that is no onset,
     pool_known: float = 0.8  # less by this share if a track explains it
     pool_most: float = 6.0  # bins' worth from one frame, so that a knock counts for no more than a syllable
-    pool_trust: float = 0.4  # of a pooled estimate's evidence,
-    urgent_mass: float = 0.7  # or all of it and this much more while speech has no track
+    pool_trust: float = 0.25  # of a pooled estimate's evidence,
+    urgent_mass: float = 0.35  # or all of it and this much more while speech has no track
 
     # Clusters. Distances are those of clusters.distance: on a small array, 0.05 is about 10° and 0.2 about 20°.
     distance_power: float = 0.25  # they are scaled by 4 / M to this power
@@ -115,10 +115,10 @@ class Tuning(Record):
     maybe_speech: float = 0.3  # and may go on over this
     search_speech: float = 0.25  # over this in the background or a noise, its direction is urgently wanted
     maybe_person: float = 0.3  # under this, speech beside a talker who speaks more surely opens no voice
-    likely_person: float = 0.5  # over this, a frame of speech is evidence of a talker
+    likely_person: float = 0.55  # over this, a frame of speech is evidence of a talker
     conviction_s: float = 0.4  # the evidence that makes one,
     brief_conviction_s: float = 0.13  # or that does once the speech is over,
-    conviction_rate: float = 0.3  # if it is this share of the speech,
+    conviction_rate: float = 0.35  # if it is this share of the speech,
     sure_conviction_s: float = 1.0  # and that makes a noise's track theirs
     conviction_memory_s: float = 2.0
     doubt_when_full: float = 2.0  # it takes this many times more if all who were promised are there,
@@ -126,7 +126,8 @@ class Tuning(Record):
     alike_doubt: float = 2.0  # in one that sounds like another,
     relay_doubt: float = 3.5  # if a surer track was born during its speech,
     near_doubt: float = 4.5  # and beside a talker, falling to 1
-    clear: float = 0.47  # at this distance
+    clear: float = 0.52  # at this distance
+    lean: float = 0.22  # a person this near a talker, in radians, is that talker
     noise_s: float = 0.3  # a class is a noise's if it has held this much other sound,
     noise_memory_s: float = 10.0
     alike: float = 0.6  # two classes speak the same words if their harmonics correlate more than this,

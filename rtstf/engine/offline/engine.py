@@ -22,6 +22,7 @@ from rtstf.engine.offline.trajectories import Trajectories, next_stretch
 from rtstf.engine.offline.two_pass import TwoPass
 from rtstf.engine.online import OnlineEngine
 from rtstf.engine.spatial.model import SpatialModel
+from rtstf.engine.track.clusters import PANNED_MS
 from rtstf.engine.track.reporter import Reporter
 from rtstf.engine.tuning import Tuning
 from rtstf.engine.warm import Room
@@ -32,7 +33,6 @@ LOOK_AHEAD_S = 4.0  # learned from, so that someone who starts at the end of a s
 MOST_SAMPLES = 24_000_000  # in a stretch, which is shorter for many channels at a high rate
 LEAST_LATENCY_MS = 64  # delay costs a recording nothing
 SECOND_HOPS = 4  # in the second model's window
-PANNED_MS = 0.01  # sources with no delay beyond this were not recorded by spaced microphones
 
 
 class OfflineEngine:

@@ -251,15 +251,25 @@ class Census:
         return max(self.talkers, key=lambda voice: voice.heard, default=None)
 
     def _settle(self, track: Track, voice: Voice) -> None:
-        """It is a person: one who had no track yet, or a new one. A noise's class only lends itself to them."""
-        case, adrift, self._adrift, self._changed = self._cases[track.key], self._adrift, None, True
-        if adrift or self._register.full:
-            voice.heir = adrift or voice.heir
+        """It is a person: a talker who is known already, or a new one. A noise's class only lends itself to them."""
+        case, known, self._changed = self._cases[track.key], self._known_talker(track), True
+        if known or self._register.full:
+            voice.heir = known or voice.heir
             self._hand_over(voice, voice.heir and voice.heir.owner())
         else:
             self._register.confirm(voice)
         if track is self._background or (self._holds_noise(track) and case.conviction < self._tuning.sure_conviction_s):
             self._adrift, track.voice, case.conviction = track.voice, None, 0.0
+        elif known is self._adrift:
+            self._adrift = None
+
+    def _known_talker(self, track: Track) -> Voice | None:
+        """One who has only leant aside, or who has had no track so far."""
+        tracker, tuning = self._tracker, self._tuning
+        for other in tracker.tracks.values() if track is not self._background else ():
+            if other.talks and tracker.apart(track, other) < tuning.clear and tracker.angle(track, other) < tuning.lean:
+                return other.voice
+        return self._adrift
 
     def _hand_over(self, voice: Voice, successor: Voice | None) -> None:
         """Give a voice's tracks to another, or to nobody. A talker keeps their number all the same."""

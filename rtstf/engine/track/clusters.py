@@ -19,6 +19,7 @@ ANCHORS = CLUSTERS + 1  # and from here on, where each cluster was when it last 
 CONFIRMATIONS = 6  # agreeing estimates, before a microphone that was selected later counts in distances
 LEAST_KNOWN = 0.25  # clusters whose energy is mostly at the other microphones are far apart
 LEAST_MASS = 1e-6  # of a cluster that is in use
+PANNED_MS = 0.01  # sources with no delay beyond this were not recorded by spaced microphones
 GOLDEN = 0.618  # unevenly spaced frequencies, so that no delay aliases onto another
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from rtstf.engine.frontend.selection import Selection
 from rtstf.engine.localise.tdoa import Tdoa
 from rtstf.engine.snapshot import MOST_TRACKS, REVIEW_S, Label, Snapshot
-from rtstf.engine.track.clusters import Clusters, associate, distance
+from rtstf.engine.track.clusters import PANNED_MS, Clusters, associate, distance
 from rtstf.engine.tuning import Tuning
 from rtstf.engine.voices import Voice
 
@@ -72,6 +72,13 @@ class Tracker:
 
     def apart(self, one: Track, other: Track) -> float:
         return distance(self.clusters, one.cluster, other.cluster)
+
+    def angle(self, one: Track, other: Track) -> float:
+        """The difference of two tracks' delays against their size: on a compact ring, the radians between them."""
+        delays = self.clusters.delay[[one.cluster, other.cluster]]
+        delays -= delays.mean(1, keepdims=True)
+        sizes = np.linalg.norm([*delays, delays[0] - delays[1]], axis=1).tolist()
+        return sizes[2] / max(sizes[:2]) if len(self.selection) > 2 and max(sizes[:2]) > PANNED_MS else math.inf
 
     def seat(self, delays_ms: Sequence[float], gains: Sequence[float], voice: Voice) -> None:
         """Add a track for a talker who is known from a profile. It starts awake, since speech may be under way."""
