@@ -106,7 +106,7 @@ class Tuning(Record):
     waking_support: float = 0.8  # and the bins' worth at which it wakes
     sleep_s: float = 1.0  # a talker's track sleeps after this long without speech,
     stirred_s: float = 0.4  # and this long without such onsets
-    wary_trust: float = 0.2  # of an estimate, for a talker who is not speaking
+    wary_trust: float = 0.5  # of an estimate, for a talker who is not speaking
     own_microphone: float = 1.78  # 5 dB: a microphone this much stronger becomes a source's reference
     alone: float = 0.92  # a source with this gain, of a unit vector, is heard by one microphone only
 
@@ -118,7 +118,7 @@ class Tuning(Record):
     likely_person: float = 0.55  # over this, a frame of speech is evidence of a talker
     conviction_s: float = 0.4  # the evidence that makes one,
     brief_conviction_s: float = 0.13  # or that does once the speech is over,
-    conviction_rate: float = 0.35  # if it is this share of the speech,
+    conviction_rate: float = 0.28  # if it is this share of the speech,
     sure_conviction_s: float = 1.0  # and that makes a noise's track theirs
     conviction_memory_s: float = 2.0
     doubt_when_full: float = 2.0  # it takes this many times more if all who were promised are there,

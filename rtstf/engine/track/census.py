@@ -211,11 +211,12 @@ class Census:
     def _decide(self, track: Track, voice: Voice, conviction_s: float, now: float) -> None:
         """Its speech is over, or has gone on for too long. With nobody to inherit it, less evidence will do."""
         case = self._cases[track.key]
+        voice.heir = self._likeliest(track, case)
         needed = max(
             conviction_s * self._doubt(track, min(now, track.spoke)),
             self._tuning.conviction_rate * min(case.speech_s, 2),
         )
-        if case.conviction > (needed if voice.heir and voice.heir.owner() else conviction_s):
+        if case.conviction > (needed if voice.heir else conviction_s):
             self._settle(track, voice)
         else:
             self._hand_over(voice, None)

@@ -40,9 +40,9 @@ class Register:
             self.close(weakest)
 
     def close(self, voice: Voice) -> None:
-        """Its row goes to the back of the queue, and so has long been silent when it is next used."""
-        if voice.heir and voice.heir.owner() is voice:
-            voice.heir = None
+        """Its words stay with someone. Its row goes to the back of the queue, and so is silent when next used."""
+        if not voice.heir or voice.heir.owner() in (voice, None):
+            voice.heir = max(self.talkers, key=lambda talker: talker.heard, default=None)
         voice.kind = "closed"
         self.voices.remove(voice)
         self._free_rows.append(voice.row)

@@ -191,7 +191,7 @@ class Tracker:
         """Whether a spare track has the direction of a talker whose first estimates were poor."""
         tuning = self._tuning
         surer = spare.surest > tuning.truer * (talker.surest + 1) and spare.share < tuning.sound_share
-        return surer and talker.spoke > self._reviewed - REVIEW_S and self.apart(spare, talker) < tuning.clear
+        return surer and talker.spoke > self._reviewed - REVIEW_S and self.angle(spare, talker) < 2 * tuning.lean
 
     def _drop(self, track: Track) -> None:
         del self.tracks[track.key]
