@@ -36,6 +36,13 @@ def test_an_echo_is_nobody():
     assert run(by_a_wall(CORPUS, np.random.default_rng(0)).mix)[0].found == (1,)
 
 
+def test_a_very_clean_six_microphone_array_finds_every_talker():
+    scene = room_scene(3, microphones=6, azimuths=(20, 140, 260))
+    voices = run(scene.images.sum(0) + scene.noise / 10)[1]
+    assert scene.gain(voices) > scene.gain(run(scene.mix)[1]) - 1
+    assert min(outcome.gain for outcome in scene.outcomes(voices)) > 10
+
+
 def test_spare_outputs_stay_silent(two_talkers):
     _, voices = run(two_talkers.mix, sources=4)
     assert voices.any(0).tolist() == [True, True, False, False]
@@ -77,6 +84,11 @@ def test_noise_and_music_get_no_output_unless_one_is_asked_for(causal):
     assert [talker.talker for talker in result.talkers] == [1, None]
     for output, sound in zip(result.audio[48_000:].T, (scene.images[0], scene.noise), strict=True):
         assert np.corrcoef(output, sound[48_000:, 0])[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_several_noises_and_music_are_nobody(seed):
+    assert run(lifelike.nobody(CORPUS, np.random.default_rng(seed), 30).mix)[0].found == ()
 
 
 @pytest.mark.parametrize("seed", range(4))

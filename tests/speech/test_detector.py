@@ -94,13 +94,6 @@ def test_a_word_over_a_fan_is_heard_at_once_and_the_fan_is_not(word, rate, optio
     assert speech[since > lifelike.WORD_S + 0.4].max() < 0.5
 
 
-def test_noise_and_music_are_nobody():
-    scene = lifelike.nobody(CORPUS, np.random.default_rng(0), 30)
-    _, speech, person = loudest(scene.mix, scene.rate, sources=3)
-    assert np.mean(speech > 0.5) < 0.01
-    assert person.max() < 0.9
-
-
 @pytest.mark.parametrize("db", [-70, 90])
 def test_level_does_not_matter(word, db):
     mix = np.pad(word.mix, ((word.rate, word.rate), (0, 0)))

@@ -47,7 +47,7 @@ def test_training_hears_what_the_detector_hears():
 
 
 def test_a_shard_comes_again_from_its_seed_and_can_be_judged(capsys):
-    first, again = (shards.make(CORPUS, "train", 0, 1, seconds=30) for _ in range(2))
+    first, again = (shards.make(CORPUS, "train", 0, 2, seconds=20) for _ in range(2))
     assert all(map(np.array_equal, first, again))
     assert first.lengths.sum() == len(first.inputs)
     assert 0 <= first.targets.min() < first.targets.max() <= 1

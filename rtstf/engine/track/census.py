@@ -109,7 +109,7 @@ class Census:
         """The input has ended, and nothing more will be learned of the provisional voices."""
         for track in *self._tracker.tracks.values(), self._background:
             if track.voice and track.voice.kind == "provisional":
-                self._decide(track, track.voice, self._tuning.brief_conviction_s, math.inf)
+                self._decide(track, track.voice, math.inf)
 
     def _compare(self, one: Track, other: Track, first: Verdict, second: Verdict, likeness: float) -> None:
         """Two tracks that keep speaking the same words are one talker."""
@@ -204,19 +204,19 @@ class Census:
                     case.company[other] += self._step_s * speech * other.activity
             voice.heir = self._likeliest(track, case)
         if now > min(track.spoke + tuning.provisional_gap_s, case.opened + tuning.provisional_s):
-            self._decide(track, voice, tuning.brief_conviction_s, now)
+            self._decide(track, voice, now)
         elif case.conviction > tuning.conviction_s * self._doubt(track, now):
             self._settle(track, voice)
 
-    def _decide(self, track: Track, voice: Voice, conviction_s: float, now: float) -> None:
+    def _decide(self, track: Track, voice: Voice, now: float) -> None:
         """Its speech is over, or has gone on for too long. With nobody to inherit it, less evidence will do."""
         case = self._cases[track.key]
         voice.heir = self._likeliest(track, case)
         needed = max(
-            conviction_s * self._doubt(track, min(now, track.spoke)),
+            self._tuning.brief_conviction_s * self._doubt(track, min(now, track.spoke)),
             self._tuning.conviction_rate * min(case.speech_s, 2),
         )
-        if case.conviction > (needed if voice.heir else conviction_s):
+        if case.conviction > (needed if voice.heir else self._tuning.orphan_conviction_s):
             self._settle(track, voice)
         else:
             self._hand_over(voice, None)

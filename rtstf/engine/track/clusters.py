@@ -98,7 +98,10 @@ def _settle(p: Clusters, n: int) -> None:
 
 @inline
 def _distance(p: Clusters, a: int, b: int) -> float:
-    """1 − mean |aᴴb|², on the microphones that have heard both. Scaled to be alike for any number of microphones."""
+    """1 − mean |aᴴb|², on the microphones that have heard both, and scaled for their number.
+
+    With few microphones, levels count for more: they tell panned sources apart, and hardly change when a talker leans.
+    """
     size, overlap, of_a, of_b = p.gain.shape[1], fill(0.0), 1e-9, 1e-9
     for t in range(TILES_A_BAND):
         product, of_a, of_b = pair(0.0, 0.0), 1e-9, 1e-9
@@ -107,7 +110,10 @@ def _distance(p: Clusters, a: int, b: int) -> float:
                 product += complex_row(p.probes, a, m)[t] * conj(complex_row(p.probes, b, m)[t])
                 of_a, of_b = of_a + p.gain[a, m] * p.gain[a, m], of_b + p.gain[b, m] * p.gain[b, m]
         overlap += power(product)
-    return (1 - total(overlap) / BAND / max(of_a * of_b, LEAST_KNOWN)) * p.scale
+    known, levels = max(of_a * of_b, LEAST_KNOWN), 0.0
+    for m in range(size):
+        levels += 0.0 if p.unsure[a, m] + p.unsure[b, m] else abs(p.gain[a, m] * p.gain[b, m])
+    return (1 - total(overlap) / BAND / known) * p.scale + (1 - levels * levels / known) * max(0.0, 4 / size - p.scale)
 
 
 @inline
