@@ -119,7 +119,7 @@ class Tuning(Record):
     conviction_s: float = 0.4  # the evidence that makes one,
     brief_conviction_s: float = 0.13  # or that does once the speech is over,
     conviction_rate: float = 0.28  # if it is this share of the speech,
-    orphan_conviction_s: float = 0.07  # or if its words would otherwise be lost,
+    orphan_conviction_s: float = 0.09  # or if its words would otherwise be lost,
     sure_conviction_s: float = 1.0  # and that makes a noise's track theirs
     conviction_memory_s: float = 2.0
     doubt_when_full: float = 2.0  # it takes this many times more if all who were promised are there,

@@ -68,7 +68,7 @@ def _rows(found: np.ndarray, truth: np.ndarray, life: np.ndarray, nobody: np.nda
         yield [
             str(level),
             *(100 * rate for rate in rates),
-            runs.sum() / (nobody.sum() * STEP_S / 3600),
+            runs.sum() / (max(1, nobody.sum()) * STEP_S / 3600),
             100 * (1 - heard.any(1).mean()),
             *(np.percentile(delays, (50, 90)) if len(delays) else (np.inf, np.inf)),
         ]

@@ -183,7 +183,8 @@ class Tracker:
                 a.cluster, b.cluster, a.counted_steps, a.surest = b.cluster, a.cluster, b.counted_steps, b.surest
                 self._drop(b)
                 return
-            if self.apart(a, b) < self._tuning.twins:
+            two_people = a.talks and b.talks and a.voice is not b.voice  # whose words will tell if they are one
+            if not two_people and self.apart(a, b) < self._tuning.twins:
                 self._drop(max(a, b, key=lambda t: (not t.settled, t.pace > 2 * self._tuning.walking_steps, t.key)))
                 return
 
