@@ -157,6 +157,9 @@ class Tracker:
                 return False
             self._drop(lightest)
         clusters.held[cluster] = True
+        heard = abs(clusters.gain[cluster]) / self.selection.trims  # a trim may hide that a microphone is their own
+        if not self.tracks and heard.max() > self._tuning.own_microphone * np.median(heard):
+            self.common = self.selection.microphones[heard.argmax()]
         track = Track(next(self._keys), cluster, self.common, now, counted_steps=clusters.steps.item(cluster))
         self._choose_reference(track)
         self.tracks[track.key] = track
