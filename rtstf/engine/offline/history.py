@@ -31,6 +31,10 @@ class Path:
     def stops(self) -> NDArray[np.void]:
         return np.frombuffer(self.values, STOP)
 
+    @property
+    def seconds(self) -> float:
+        return self.values[-STOP.itemsize // 4] - self.values[0]
+
     def overlaps(self, start: float, end: float) -> bool:
         return self.values[0] < end and self.values[-STOP.itemsize // 4] >= start
 
@@ -60,5 +64,5 @@ class History:
                 path.sound += label.voice.loudness if label.voice and label.voice.kind == "sound" else 0.0
         before, self._alive = self._alive, {label.key for label in tracks.labels}
         for key in before - self._alive:
-            if not any(self.paths[key].voices) and now < self.paths[key].values[0] + self._tuning.spare_s:
+            if not any(self.paths[key].voices) and self.paths[key].seconds < self._tuning.spare_s:
                 del self.paths[key]

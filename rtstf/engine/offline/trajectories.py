@@ -77,14 +77,15 @@ class Trajectories:
         return next(filter(None, found), next((voice for voice in self._cast.voices if voice.talker), None))
 
     def _paths(self) -> list[Path]:
-        """Every voice's own tracks, and then the others that are awake longest in this stretch."""
+        """Every voice's own tracks, and then the lasting spares. A brief one would only rob a talker."""
         start, end, own = self._times[0], self._times[-1] + LATE_S, self._cast.of_path
 
         def stops_within(path: Path) -> int:
             first, last = path.stops["time"].searchsorted([start, end])
             return int(np.isin(path.stops["selection"][first:last], self._usable).sum())
 
-        others = [path for path in self._history.paths.values() if path not in own and path.overlaps(start, end)]
+        lasting = (path for path in self._history.paths.values() if path.seconds > self._tuning.spare_s)
+        others = [path for path in lasting if path not in own and path.overlaps(start, end)]
         return [*own, *sorted(filter(stops_within, others), key=stops_within, reverse=True)][:MOST_TRACKS]
 
     def _course(self, path: Path) -> _Course:
