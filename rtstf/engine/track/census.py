@@ -216,7 +216,9 @@ class Census:
             self._tuning.brief_conviction_s * self._doubt(track, min(now, track.spoke)),
             self._tuning.conviction_rate * min(case.speech_s, 2),
         )
-        if case.conviction > (needed if voice.heir else self._tuning.orphan_conviction_s):
+        if not voice.heir:  # with `told`, its sound gets an output even if it is nobody's
+            needed = self._tuning.brief_conviction_s if self._config.told else self._tuning.orphan_conviction_s
+        if case.conviction > needed:
             self._settle(track, voice)
         else:
             self._hand_over(voice, None)
