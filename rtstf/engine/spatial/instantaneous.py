@@ -114,6 +114,7 @@ class InstantaneousDemixer(Demixer):
 
     def __init__(self, frame: Frame, framing: Framing, config: Config) -> None:
         self.frame, self._linear = frame, config.linear
+        self._voiced: list[int] = []  # the classes that have a voice
         capacity, size = len(frame.level), frame.size
         self.state = state = Mixing()
         state.forgetting = min(1.0, framing.hop_s / config.engine.memory_s)
@@ -126,6 +127,8 @@ class InstantaneousDemixer(Demixer):
         partition(state, frame)
         if linear and frame.classes > 1:
             state.unmixing[1 : frame.classes] = np.linalg.pinv(state.columns[1 : frame.classes].T, LEAST_SINGULAR)
+            if 0 < len(self._voiced) < frame.classes - 1:  # no voice spends a null on a spare track
+                state.unmixing[self._voiced] = np.linalg.pinv(state.columns[self._voiced].T, LEAST_SINGULAR)
         unmix(state, frame, linear)
         measure(frame)
         update_mixing(state, frame)
@@ -138,6 +141,7 @@ class InstantaneousDemixer(Demixer):
 
     def move(self, tracks: Snapshot) -> None:
         """Start a column again if it is new, or has been drawn off to where the localiser hears another source."""
+        self._voiced = [k for k, label in enumerate(tracks.labels, 1) if label.voice is not None]
         columns = self.state.columns[1 : len(tracks.labels) + 1]
         for n, likeness in enumerate(abs(columns @ tracks.gain.T)):
             if likeness[n] <= likeness.max() - 1e-6 or not likeness.any():
