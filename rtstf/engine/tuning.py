@@ -212,9 +212,9 @@ class Tuning(Record):
     echo_most: float = 1.0  # times the mixture's energy, to which that is limited, so that nothing can howl
 
     # Who speaks when
-    speech_hold: float = 0.4  # the probability over which speech goes on
+    speech_hold: float = 0.25  # the probability over which speech goes on
     speech_start_s: float = 0.06  # shorter sounds are not reported
-    speech_gap_s: float = 0.3  # the silence that ends speech,
+    speech_gap_s: float = 0.35  # the silence that ends speech,
     blip_gap_s: float = 0.1  # and sound that was not yet speech
     speech_lead_s: float = 0.06  # by which speech starts before it is detected,
     speech_pad_s: float = 0.05  # and ends after

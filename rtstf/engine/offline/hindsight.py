@@ -28,9 +28,10 @@ class Cast:
         for found in talkers:
             self._of_voice[found] = self._of_voice.get(first.get(found)) or self._add(found.reference, talks=True)
         self.of_path = {path: self._of_voice[voice] for path, voice in own.items()}
-        sounds = sorted((p for p in history.paths.values() if p.sound and p not in own), key=lambda path: -path.sound)
-        for path in sounds[: max(0, config.columns - len(self.voices))]:
-            self.of_path[path] = self._add(int(path.stops["reference"][-1]), talks=False)
+        for sound in sorted(history.sounds, key=history.sounds.__getitem__, reverse=True):
+            paths = [path for path in history.paths.values() if sound in path.voices and path not in self.of_path]
+            if paths and len(self.voices) < config.columns:
+                self.of_path |= dict.fromkeys(paths, self._add(sound.reference, talks=False))
         self._allocate(config.columns)
 
     def resolve(self, voice: Voice | None) -> Voice | None:

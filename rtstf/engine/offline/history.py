@@ -1,6 +1,7 @@
 """What the causal engine found in a whole recording, kept small: about 3 MB an hour for each track that is awake."""
 
 from array import array
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,7 +26,6 @@ class Path:
     key: int
     values: "array[float]" = field(default_factory=lambda: array("f"))
     voices: list[Voice | None] = field(default_factory=lambda: [None])  # that it fed, in turn; a stop has an index
-    sound: float = 0.0  # how long and how loud it was a sound that is not speech
 
     @property
     def stops(self) -> NDArray[np.void]:
@@ -44,6 +44,7 @@ class History:
         self.paths: dict[int, Path] = {}
         self.selections: list[tuple[float, Selection]] = []  # each from its time on
         self.leaders: list[tuple[float, Voice | None]] = []
+        self.sounds: defaultdict[Voice, float] = defaultdict(float)  # how long and loud each that is not speech was
         self._tuning, self._alive = tuning, set[int]()
 
     def note(self, tracks: Snapshot, leader: Voice | None, now: float) -> None:
@@ -61,7 +62,8 @@ class History:
                     path.voices.append(label.voice)
                 path.values.extend([now, steps, label.presence, label.reference, len(self.selections) - 1])
                 path.values.extend([len(path.voices) - 1, *delay.tolist(), *padding, *gain.tolist(), *padding])
-                path.sound += label.voice.loudness if label.voice and label.voice.kind == "sound" else 0.0
+                if label.voice and label.voice.kind == "sound":
+                    self.sounds[label.voice] += label.voice.loudness
         before, self._alive = self._alive, {label.key for label in tracks.labels}
         for key in before - self._alive:
             if not any(self.paths[key].voices) and self.paths[key].seconds < self._tuning.spare_s:
