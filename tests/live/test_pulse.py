@@ -93,6 +93,17 @@ def eavesdrop(server):
     wait_for(lambda: (other() > 0.5).any(), "the other microphone")
 
 
+def replug_room(server, daemon, played, away_s):
+    server.unplug("room")
+    daemon.until_event("device_lost", where="input")
+    daemon.record_more(away_s)
+    assert not daemon.events("device_restored")
+    server.plug_room()
+    server.play(played)
+    daemon.until_event("device_restored", where="input")
+    daemon.record_more(0.8)
+
+
 def holds_the_room_alone(daemon, played):
     audio = daemon.audio()
     assert np.abs(audio).max() < 0.5
@@ -113,14 +124,7 @@ def test_not_one_frame_of_another_microphone_is_recorded(server, named, live):
         server.prefer("source", "headphones.monitor")
         daemon.record_more(0.3)
         if not named:
-            server.unplug("room")
-            daemon.until_event("device_lost", where="input")
-            daemon.record_more(1.5)
-            assert not daemon.events("device_restored")
-            server.plug_room()
-            server.play(played)
-            daemon.until_event("device_restored", where="input")
-            daemon.record_more(0.8)
+            replug_room(server, daemon, played, away_s=1.5)
         assert daemon.finish(signal.SIGTERM) == 0
     holds_the_room_alone(daemon, played)
 
@@ -132,13 +136,7 @@ def test_nor_on_pipewire_without_its_pulseaudio_protocol(pipewire, live):
     env = pipewire.env | {"PULSE_SOURCE": "room.monitor", "PULSE_SERVER": "unix:/dev/null"}
     with live("--input", "pipewire", "--input-channels", 4, "--rate", RATE, "-n", 1, env=env) as daemon:
         daemon.record_more(0.5)
-        pipewire.unplug("room")
-        daemon.until_event("device_lost", where="input")
-        daemon.record_more(2)
-        pipewire.plug_room()
-        pipewire.play(played)
-        daemon.until_event("device_restored", where="input")
-        daemon.record_more(0.8)
+        replug_room(pipewire, daemon, played, away_s=2)
         assert daemon.finish(signal.SIGTERM) == 0
     holds_the_room_alone(daemon, played)
 
